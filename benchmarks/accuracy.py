@@ -12,10 +12,10 @@ import pandas as pd
 from common import heading, real_cohorts, row, seconds
 
 from phenomix import SS3M, Phenotyper
-from phenomix.models.mixed_membership.guidance import Guidance
-from phenomix.study.baselines import Baseline
-from phenomix.study.labelled import draw_labels
-from phenomix.study.test_beds import Bed, pick, reshapings
+from phenomix.models.topics.guidance import Guidance
+from phenomix.study.ss3m.baselines import Baseline
+from phenomix.study.ss3m.benchmark_split import Bed, pick, reshapings
+from phenomix.study.ss3m.labelled import draw_labels
 
 RESAMPLES = 200
 COLUMNS = ["AUROC", "over tf-idf (SE)", "over L1", "AUPRC", "over tf-idf", "over L1", "ECE", "Brier skill"]

@@ -19,13 +19,13 @@ from scipy.special import expit, ndtri
 
 from phenomix import Cohort, Phenotyper, write_sheet
 from phenomix.charts import acquisition
-from phenomix.models.mixed_membership.guidance import Guidance
 from phenomix.models.phenotyper.features import Corpus, features_of
 from phenomix.models.phenotyper.folds import try_views
 from phenomix.models.phenotyper.readout import calibrate
+from phenomix.models.topics.guidance import Guidance
 from phenomix.records.labels import read_labels
-from phenomix.study.reviews import binormal, fill_in, miscalibrated, ranked, selections, validations
-from phenomix.study.test_beds import Bed
+from phenomix.simulate.reviews import binormal, fill_in, miscalibrated, ranked, selections, validations
+from phenomix.study.ss3m.benchmark_split import Bed
 
 logging.disable(logging.WARNING)
 reviews = click.option("--reviews", default=1000, show_default=True)

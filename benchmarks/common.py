@@ -6,8 +6,8 @@ import sys
 import time
 from pathlib import Path
 
-from phenomix.records.prepare import prepare
-from phenomix.study.hospital import simulate_hospital
+from phenomix.simulate.hospital import simulate_hospital
+from phenomix.sources.prepare import prepare
 
 
 def timed(action):

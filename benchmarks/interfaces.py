@@ -11,8 +11,8 @@ import pandas as pd
 from common import command, heading, hospital, row, seconds
 
 from phenomix import Cohort, Phenotyper, load
+from phenomix.io.tables import write_table
 from phenomix.records.labels import read_labels
-from phenomix.records.tables import write_table
 from phenomix.report.wordclouds import phenotype_cloud
 
 

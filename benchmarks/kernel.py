@@ -17,8 +17,8 @@ from common import heading, real_cohorts, row, seconds, timed
 from scipy.sparse import csr_array
 
 from phenomix import MC3M, SS3M, Cohort, _kernel
-from phenomix.models.mixed_membership.bags import Bags
-from phenomix.models.mixed_membership.guidance import Guidance
+from phenomix.models.topics.bags import Bags
+from phenomix.models.topics.guidance import Guidance
 
 ALPHA, GAMMA = 0.1, 0.01
 THREADS = 2

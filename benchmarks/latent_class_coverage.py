@@ -12,7 +12,7 @@ import click
 import pandas as pd
 
 from phenomix import InputError, LatentClassModel
-from phenomix.study.latent_class_cohort import varied
+from phenomix.simulate.latent_class import varied
 
 KEY = ["quantity", "variable"]
 

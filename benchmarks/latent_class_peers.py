@@ -14,7 +14,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from phenomix.cli.options import FOLDER
-from phenomix.study.latent_class_cohort import OPTUM_COLUMNS
+from phenomix.simulate.latent_class import OPTUM_COLUMNS
 from phenomix.study.poster.comparison import timed_fit
 from phenomix.study.poster.comparison_cohort import reference_model
 

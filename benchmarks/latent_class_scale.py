@@ -5,7 +5,7 @@ from pathlib import Path
 
 from common import command, heading, row
 
-from phenomix.study.latent_class_cohort import OPTUM_COLUMNS, optum_like
+from phenomix.simulate.latent_class import OPTUM_COLUMNS, optum_like
 
 if __name__ == "__main__":
     heading("Patients (simulated)", "Seconds", "Peak GB")

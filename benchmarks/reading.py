@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from common import heading, process, row
 
-PREPARE = "from phenomix.records.prepare import prepare; prepare({0!r}, {0!r}, 'out_{0}', threads=2)"
+PREPARE = "from phenomix.sources.prepare import prepare; prepare({0!r}, {0!r}, 'out_{0}', threads=2)"
 COHORT = "from phenomix import Cohort; c = Cohort.from_events({!r}); c.matrix(c.vocabulary())"
 BATCHES = "from phenomix import Cohort; sum(map(len, Cohort.batches({!r}, 2000)))"
 LABELS = "from phenomix.records.labels import read_labels; read_labels('out_mimic3/labels.csv')"
@@ -54,7 +54,7 @@ def copy(queries: dict[str, str], folder: str) -> None:
 def hospital(n_patients: int, every_format: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
         simulate = f"simulate_hospital('mimic3', {n_patients}, 0, tokens_per_patient=2000)"
-        process("-c", f"from phenomix.study.hospital import simulate_hospital; {simulate}", cwd=folder)
+        process("-c", f"from phenomix.simulate.hospital import simulate_hospital; {simulate}", cwd=folder)
         measure("`prepare`, MIMIC-III, CSV", n_patients, PREPARE.format("mimic3"), folder)
         measure("`Cohort` and its matrix, Parquet", n_patients, COHORT.format(EVENTS), folder)
         measure("`read_labels`, 40 conditions", n_patients, LABELS, folder)

@@ -14,9 +14,9 @@ from common import command, heading, hospital, row
 from sklearn.metrics import roc_auc_score
 
 from phenomix import Cohort, Phenotyper, load
+from phenomix.io.tables import write_table
 from phenomix.records.labels import read_labels, read_split
-from phenomix.records.tables import write_table
-from phenomix.study.labelled import draw_labels
+from phenomix.study.ss3m.labelled import draw_labels
 
 N_PATIENTS, N_PHENOTYPES, LABEL_PERCENT = 38_549, 160, 5
 HELD_OUT = 5000

@@ -12,11 +12,11 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import RepeatedStratifiedKFold
 
 from phenomix import Cohort
+from phenomix.io.tables import read_table
 from phenomix.records.labels import read_labels, read_split
-from phenomix.records.prepare import prepare
-from phenomix.records.tables import read_table
-from phenomix.records.tokeniser import tokenise
-from phenomix.study.hospital import simulate_hospital
+from phenomix.simulate.hospital import simulate_hospital
+from phenomix.sources.prepare import prepare
+from phenomix.text.tokeniser import tokenise
 
 DEMOS = {"mimic3_demo": "mimic3", "mimic4_demo": "mimic4", "meds_mimic4_demo": "meds"}
 

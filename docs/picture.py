@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from phenomix import Cohort, Phenotyper, explain
 from phenomix.records.labels import read_labels
-from phenomix.records.prepare import prepare
 from phenomix.report.wordclouds import phenotype_cloud
-from phenomix.study.hospital import simulate_hospital
+from phenomix.simulate.hospital import simulate_hospital
+from phenomix.sources.prepare import prepare
 
 NAME, CASE, CONTROL = "heart failure", "#c0392b", "#8fa3b5"
 

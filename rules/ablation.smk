@@ -15,7 +15,7 @@ rule ablation:
         draws=config["ablation"]["draws"],
         sweeps=sweeps_option("phenotyper"),
         seed=config["seed"],
-        code=code("study.ablation"),
+        code=code("study.ss3m.ablation"),
     threads: threads_by_size
     resources:
         mem_mb=memory(800, 60),

@@ -1,6 +1,6 @@
 """Figure 2 of the SS3M paper: does SS3M recover the phenotypes that it simulated?"""
 
-from phenomix.study.grid import MODELS, SAMPLERS
+from phenomix.study.ss3m.grid import MODELS, SAMPLERS
 
 BARS = config["bars"]
 
@@ -16,7 +16,7 @@ rule bars_cell:
         seeds=BARS["seeds"],
         sweeps=f"--sweeps {BARS['sweeps']}" if BARS["sweeps"] else "",
         seed=config["seed"],
-        code=lambda wildcards: code_hash("study.bars", MODELS[wildcards.model].module),
+        code=lambda wildcards: code_hash("study.ss3m.bars", MODELS[wildcards.model].module),
     threads: 1
     resources:
         mem_mb=memory(500 + BARS["n_patients"] / 100),
@@ -36,7 +36,7 @@ rule recovery:
         "results/simulation/logs/recovery.log",
     params:
         seed=config["seed"],
-        code=code("study.bars_figure"),
+        code=code("study.ss3m.bars_figure"),
     localrule: True
     threads: 1
     resources:

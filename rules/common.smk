@@ -6,7 +6,7 @@ import sys
 
 from snakemake.exceptions import WorkflowError
 
-from phenomix.records.errors import InputError
+from phenomix.io.errors import InputError
 from phenomix.study import provenance, settings
 from phenomix.study.fingerprint import code_hash
 

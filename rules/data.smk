@@ -11,7 +11,7 @@ rule simulate_hospital:
     params:
         **config["hospital"],
         seed=config["seed"],
-        code=code("study.hospital"),
+        code=code("simulate.hospital"),
     threads: 1
     resources:
         mem_mb=memory(500 + config["hospital"]["tokens_per_patient"] / 4),
@@ -36,7 +36,7 @@ rule prepare:
         files=lambda wildcards: settings.stamp(RAW) if config["data"] else None,
         format=config["format"],
         seed=config["seed"],
-        code=code("records.prepare"),
+        code=code("sources.prepare"),
     threads: threads_by_size
     resources:
         mem_mb=memory(2500, 0.1),
@@ -56,7 +56,7 @@ rule draw_labels:
         f"{OUT}/logs/labelled-{{percent}}.log",
     params:
         seed=config["seed"],
-        code=code("study.labelled"),
+        code=code("study.ss3m.labelled"),
     localrule: True
     threads: 1
     resources:

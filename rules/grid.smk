@@ -1,6 +1,6 @@
 """Tables 2 and 3 of the SS3M paper: a job for each cell scores the test patients, and one more job evaluates them."""
 
-from phenomix.study.grid import MODELS, SAMPLERS, Cell, cells
+from phenomix.study.ss3m.grid import MODELS, SAMPLERS, Cell, cells
 
 SHOWCASE = config["showcase"]
 GRID = cells(config["models"], {*config["n_phenotypes"], SHOWCASE["n_phenotypes"]}, config["label_percents"])
@@ -38,7 +38,7 @@ rule cell:
     params:
         sweeps=lambda wildcards: sweeps_option(Cell.parse(wildcards.cell).model),
         seed=config["seed"],
-        code=lambda wildcards: code_hash("study.cell", MODELS[Cell.parse(wildcards.cell).model].module),
+        code=lambda wildcards: code_hash("study.ss3m.cell", MODELS[Cell.parse(wildcards.cell).model].module),
     threads: cell_threads
     resources:
         mem_mb=memory(800, 60),
@@ -71,7 +71,7 @@ rule tables:
         n_phenotypes=SHOWCASE["n_phenotypes"],
         bootstrap=config["bootstrap"],
         seed=config["seed"],
-        code=code("study.tables"),
+        code=code("study.ss3m.tables"),
     threads: min(2, config["max_threads"])
     resources:
         mem_mb=memory(800, 5),
@@ -91,7 +91,7 @@ rule accuracy:
     log:
         f"{OUT}/logs/accuracy.log",
     params:
-        code=code("study.table_views"),
+        code=code("study.ss3m.table_views"),
     localrule: True
     threads: 1
     resources:

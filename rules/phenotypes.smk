@@ -18,7 +18,7 @@ rule mc3m:
         n_phenotypes=SHOWCASE["n_phenotypes"],
         sweeps=sweeps_option("mc3m"),
         seed=config["seed"],
-        code=code("study.cell", MODELS["mc3m"].module),
+        code=code("study.ss3m.cell", MODELS["mc3m"].module),
     threads: threads_by_size
     resources:
         mem_mb=memory(800, 60),
@@ -38,7 +38,7 @@ rule coherence:
     log:
         f"{OUT}/logs/coherence.log",
     params:
-        code=code("study.coherence"),
+        code=code("study.ss3m.coherence"),
     threads: 1
     resources:
         mem_mb=memory(600, 30),
@@ -57,7 +57,7 @@ rule wordclouds:
         f"{OUT}/logs/wordclouds.log",
     params:
         seed=config["seed"],
-        code=code("study.cloud_figures"),
+        code=code("study.ss3m.cloud_figures"),
     localrule: True
     threads: 1
     resources:
@@ -77,7 +77,7 @@ rule review_kit:
         f"{OUT}/logs/review_kit.log",
     params:
         seed=config["seed"],
-        code=code("study.review_kit"),
+        code=code("study.expert_review.kit"),
     localrule: True
     threads: 1
     resources:
@@ -103,7 +103,7 @@ rule figure3:
         f"{OUT}/logs/figure3.log",
     params:
         files=lambda wildcards: settings.stamp(config["ratings"]),
-        code=code("study.review_ratings"),
+        code=code("study.expert_review.ratings"),
     localrule: True
     threads: 1
     resources:

@@ -1,12 +1,22 @@
+import csv
+import gzip
 import os
+import re
+import shlex
 import signal
 import sys
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
+from types import SimpleNamespace
 
+import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import phenomix
+from phenomix.cli.main import main
+from phenomix.io.tables import read_table
+from phenomix.records.labels import read_labels, read_split
 
 # A background job ignores Ctrl-C, and the tests that interrupt an endless loop would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -23,3 +33,62 @@ def data():
     if "PHENOMIX_TEST_DATA" not in os.environ:
         pytest.skip("PHENOMIX_TEST_DATA is not set")
     return Path(os.environ["PHENOMIX_TEST_DATA"]).resolve()
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write a file under tmp_path from text, or from rows as a database exports them."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with (gzip.open if name.endswith(".gz") else open)(path, "wt", encoding="utf-8", newline="") as file:
+            file.write(content) if isinstance(content, str) else csv.writer(file).writerows(content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def follow(write, tmp_path, monkeypatch):
+    """Write a page's tables under their names, run its commands and its Python, and return the Python's names."""
+    monkeypatch.chdir(tmp_path)
+
+    def follow(page):
+        text, names = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8"), {}
+        for name, content in re.findall(r"`(\w+\.csv)`:\n\n```csv\n(.*?)```", text, re.S):
+            write(name, content)
+        for command in re.findall(r"^phenomix (.*)", text, re.M):
+            result = CliRunner().invoke(main, shlex.split(command))
+            assert result.exit_code == 0, result.output
+        for code in re.findall(r"```python\n(.*?)```", text, re.S):
+            exec(code, names)
+        return names
+
+    return follow
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Prepare a folder, by default tmp_path/in, and read back what was written."""
+
+    def run(format, folder="in", output="out", threads=1, **choices):
+        out = tmp_path / output
+        prepared = phenomix.prepare(tmp_path / folder, format, out, threads=threads, **choices)
+        events = pd.read_parquet(out / "events.parquet")
+
+        def tokens(patient, source):
+            rows = events[(events["patient_id"] == patient) & (events["source"] == source)]
+            return dict(zip(rows["token"], rows["count"], strict=True))
+
+        return SimpleNamespace(
+            folder=out,
+            events=events,
+            tokens=tokens,
+            labels=read_labels(out / "labels.csv") if read_table(out / "labels.csv").shape[1] > 1 else None,
+            split=read_split(out / "split.csv"),
+            dropped=prepared.attrition.set_index(["table", "step"])["dropped"].to_dict(),
+            coverage=prepared.coverage.set_index("source"),
+        )
+
+    return run

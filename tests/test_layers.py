@@ -1,4 +1,4 @@
-"""Imports point one way: records, models, charts, report, study, cli."""
+"""Imports point one way: each layer imports only those before it in LAYERS."""
 
 import ast
 from pathlib import Path
@@ -8,7 +8,7 @@ import pytest
 import phenomix
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["records", "_kernel", "models", "charts", "report", "study", "cli"]
+LAYERS = ["_kernel", "io", "text", "records", "sources", "models", "charts", "report", "simulate", "study", "cli"]
 
 
 def imported_parts(path):

@@ -6,7 +6,7 @@ from scipy.stats import hypergeom
 
 from phenomix.charts.design import design
 from phenomix.charts.intervals import Tally, accuracy
-from phenomix.study.reviews import binormal, miscalibrated, validations
+from phenomix.simulate.reviews import binormal, miscalibrated, validations
 
 
 def tally(size, read, cases):

@@ -18,7 +18,7 @@ from wordcloud import WordCloud
 
 from phenomix import MC3M, SS3M, Cohort, InputError, Review, Validation, explain, load, next_charts, write_report
 from phenomix.cli.main import main
-from phenomix.records.tables import write_table
+from phenomix.io.tables import write_table
 
 CONDITION = "=1+1 <script>x()</script>"
 HOSTILE = ["<script>alert(1)</script>", "=1+1", "'); drop table events; --", "<img src=x onerror=alert(1)>"]

@@ -11,8 +11,8 @@ from scipy.stats import spearmanr
 
 from phenomix import InputError, Review, Validation
 from phenomix.cli.main import main
-from phenomix.records.tables import read_table, write_table
-from phenomix.study.reviews import answered, binormal, miscalibrated, ranked, selections
+from phenomix.io.tables import read_table, write_table
+from phenomix.simulate.reviews import answered, binormal, miscalibrated, ranked, selections
 
 PEOPLE = binormal(3000, 0.15, 0.97)
 RANK = np.arange(4000) / 4000

@@ -74,7 +74,7 @@ def test_a_mistake_gets_one_message_and_loses_nothing(arguments, message, tmp_pa
 
 def test_a_killed_fit_resumes_bit_for_bit(tmp_path):
     eager = (
-        "from phenomix.models.mixed_membership import checkpoint; checkpoint.INTERVAL = 0; checkpoint.OVERHEAD = 1;"
+        "from phenomix.models.topics import checkpoint; checkpoint.INTERVAL = 0; checkpoint.OVERHEAD = 1;"
         "from phenomix.cli.main import main; main()"
     )
     with subprocess.Popen([sys.executable, "-c", eager, *FIT, "-o", "resumed"], stderr=subprocess.DEVNULL) as process:

@@ -1,7 +1,7 @@
 import pytest
 
 from phenomix import LatentClassModel
-from phenomix.study.latent_class_cohort import OPTUM_COLUMNS, optum_like
+from phenomix.simulate.latent_class import OPTUM_COLUMNS, optum_like
 
 
 @pytest.fixture(scope="session")

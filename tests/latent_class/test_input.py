@@ -4,7 +4,7 @@ import pytest
 from sklearn.base import clone
 
 from phenomix import InputError, LatentClassModel
-from phenomix.study.latent_class_cohort import OPTUM_COLUMNS
+from phenomix.simulate.latent_class import OPTUM_COLUMNS
 
 
 def in_row_5(column, value):

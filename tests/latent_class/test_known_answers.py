@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from phenomix import LatentClassModel
-from phenomix.study.latent_class_cohort import OPTUM_COLUMNS
+from phenomix.simulate.latent_class import OPTUM_COLUMNS
 
 KEY = ["quantity", "variable"]
 

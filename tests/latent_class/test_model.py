@@ -6,7 +6,7 @@ from sklearn.base import clone
 from phenomix import LatentClassModel, load
 from phenomix.models.latent_class import modes
 from phenomix.models.latent_class.model import PLACES
-from phenomix.study.latent_class_cohort import OPTUM_COLUMNS, varied
+from phenomix.simulate.latent_class import OPTUM_COLUMNS, varied
 
 
 def estimates(model):

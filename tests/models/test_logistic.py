@@ -4,10 +4,10 @@ import pytest
 from scipy.special import expit, log_expit, softmax
 from sklearn.base import clone
 
+from phenomix.io.errors import InputError
 from phenomix.models.diagnostics import ess
 from phenomix.models.logistic import BayesianLogisticRegression, log_posterior, sample
 from phenomix.models.store import load
-from phenomix.records.errors import InputError
 
 
 def patients(n=300, seed=0):

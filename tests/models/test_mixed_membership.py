@@ -9,10 +9,10 @@ from sklearn.metrics import roc_auc_score
 
 from phenomix import MC3M, SS3M, Cohort, InputError
 from phenomix.models.diagnostics import ess, r_hat
-from phenomix.models.mixed_membership.guidance import Guidance
+from phenomix.models.topics.guidance import Guidance
 from phenomix.records.labels import read_labels, read_split
-from phenomix.study.bars import grids, keep_labels, recovery, simulate_bars
-from phenomix.study.labelled import draw_labels
+from phenomix.study.ss3m.bars import grids, keep_labels, recovery, simulate_bars
+from phenomix.study.ss3m.labelled import draw_labels
 
 EVENTS, TRUTH = simulate()
 COHORT, LABELS = Cohort.from_events(EVENTS), TRUTH[:40]

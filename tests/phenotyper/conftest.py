@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from phenomix import Cohort
-from phenomix.study.test_beds import Bed
+from phenomix.study.ss3m.benchmark_split import Bed
 
 PREVALENCES = {"rare": 0.03, "middling": 0.1, "common": 0.25}
 

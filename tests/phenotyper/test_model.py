@@ -12,10 +12,10 @@ from scipy.special import logit
 from sklearn.base import clone
 
 from phenomix import Cohort, InputError, Phenotyper, load
-from phenomix.study.ablation import PARTS, ladder
-from phenomix.study.baselines import Baseline
-from phenomix.study.labelled import draw_labels
-from phenomix.study.test_beds import Bed
+from phenomix.study.ss3m.ablation import PARTS, ladder
+from phenomix.study.ss3m.baselines import Baseline
+from phenomix.study.ss3m.benchmark_split import Bed
+from phenomix.study.ss3m.labelled import draw_labels
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from phenomix import InputError, Phenotyper
-from phenomix.study.baselines import Baseline
-from phenomix.study.test_beds import pick
+from phenomix.study.ss3m.baselines import Baseline
+from phenomix.study.ss3m.benchmark_split import pick
 
 SEEDS = pd.DataFrame({"condition": "middling", "token": ["w010", "w011", "w012"]})
 

@@ -6,7 +6,7 @@ import pytest
 
 from phenomix import LatentClassModel
 from phenomix.models.diagnostics import ess
-from phenomix.study.latent_class_cohort import optum_like
+from phenomix.simulate.latent_class import optum_like
 from phenomix.study.poster import pima_methods
 from phenomix.study.poster.comparison import timed_fit
 from phenomix.study.poster.comparison_cohort import reference_model

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from sklearn.metrics import roc_auc_score
 
 from phenomix.cli.main import main
-from phenomix.study.latent_class_cohort import optum_like
+from phenomix.simulate.latent_class import optum_like
 from phenomix.study.poster.scoring import accuracy
 
 OWN = ["vb", "hmc", "cavi", "mle"]

@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 
 from phenomix import Cohort, InputError
+from phenomix.io import readers
+from phenomix.io.tables import write_table
 from phenomix.records import cohort as module
-from phenomix.records import database, readers
-from phenomix.records.tables import write_table
+from phenomix.records import database
 
 
 def random_events(seed, n=600):

@@ -7,11 +7,11 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from phenomix import Cohort, InputError
 from phenomix.records.labels import read_labels, read_split
-from phenomix.study.bars import simulate_bars
-from phenomix.study.baselines import BASELINES, Baseline
-from phenomix.study.bootstrap import areas, resamples
-from phenomix.study.labelled import draw_labels, labels_of, write_labelled
-from phenomix.study.tables import evaluate
+from phenomix.study.ss3m.bars import simulate_bars
+from phenomix.study.ss3m.baselines import BASELINES, Baseline
+from phenomix.study.ss3m.bootstrap import areas, resamples
+from phenomix.study.ss3m.labelled import draw_labels, labels_of, write_labelled
+from phenomix.study.ss3m.tables import evaluate
 
 
 @pytest.mark.parametrize("seed", range(8))

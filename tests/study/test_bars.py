@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from phenomix.study.bars import BARS, Recovery, keep_labels, recovery, simulate_bars
-from phenomix.study.bars_figure import median_fit
+from phenomix.study.ss3m.bars import BARS, Recovery, keep_labels, recovery, simulate_bars
+from phenomix.study.ss3m.bars_figure import median_fit
 
 TRUTH = np.stack([BARS] * 3, axis=1)
 

@@ -4,28 +4,28 @@ from importlib.machinery import EXTENSION_SUFFIXES
 import pytest
 
 from phenomix.study.fingerprint import PACKAGE, code_hash
-from phenomix.study.grid import MODELS
+from phenomix.study.ss3m.grid import MODELS
 
 JOBS = {
-    "hospital": ["study.hospital"],
-    "knn": ["study.cell", MODELS["knn"].module],
-    "ss3m": ["study.cell", MODELS["ss3m"].module],
-    "phenotyper": ["study.cell", MODELS["phenotyper"].module],
-    "tables": ["study.tables"],
-    "kit": ["study.review_kit"],
+    "hospital": ["simulate.hospital"],
+    "knn": ["study.ss3m.cell", MODELS["knn"].module],
+    "ss3m": ["study.ss3m.cell", MODELS["ss3m"].module],
+    "phenotyper": ["study.ss3m.cell", MODELS["phenotyper"].module],
+    "tables": ["study.ss3m.tables"],
+    "kit": ["study.expert_review.kit"],
 }
 
 
 @pytest.mark.parametrize(
     ("file", "addition", "affected"),
     [
-        ("study/baselines.py", "x = 1", {"knn"}),
+        ("study/ss3m/baselines.py", "x = 1", {"knn"}),
         ("models/phenotyper/model.py", "x = 1", {"phenotyper"}),
         (f"_kernel{EXTENSION_SUFFIXES[0]}", "x", {"ss3m", "phenotyper"}),
-        ("study/hospital.yaml", "x: 1", {"hospital"}),
+        ("simulate/hospital.yaml", "x: 1", {"hospital"}),
         ("report/templates/base.html", "<hr>", {"kit"}),
-        ("records/tables.py", "x = 1", set(JOBS) - {"hospital"}),
-        ("records/tables.py", "# A comment.", set()),
+        ("io/tables.py", "x = 1", set(JOBS) - {"hospital"}),
+        ("io/tables.py", "# A comment.", set()),
     ],
 )
 def test_a_change_reaches_the_jobs_that_use_the_file_and_no_others(tmp_path, file, addition, affected):

@@ -6,10 +6,10 @@ from phenomix import Cohort
 from phenomix.records.ccs import ccs_map
 from phenomix.records.conditions import CONDITIONS
 from phenomix.records.labels import read_labels
-from phenomix.records.prepare import prepare
-from phenomix.study.hospital import simulate_hospital
-from phenomix.study.hospital_patients import Medicine
-from phenomix.study.published import published_table3
+from phenomix.simulate.hospital import simulate_hospital
+from phenomix.simulate.hospital_patients import Medicine
+from phenomix.sources.prepare import prepare
+from phenomix.study.ss3m.published import published_table3
 
 
 @pytest.fixture(scope="module")

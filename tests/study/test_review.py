@@ -13,10 +13,10 @@ from sklearn.metrics import cohen_kappa_score
 
 from phenomix import MC3M, SS3M, InputError
 from phenomix.report.wordclouds import phenotype_cloud, top_tokens
-from phenomix.study.bars import simulate_bars
-from phenomix.study.coherence import npmi
-from phenomix.study.review_kit import write_kit
-from phenomix.study.review_ratings import QUESTIONS, read_ratings, write_figure3
+from phenomix.study.expert_review.kit import write_kit
+from phenomix.study.expert_review.ratings import QUESTIONS, read_ratings, write_figure3
+from phenomix.study.ss3m.bars import simulate_bars
+from phenomix.study.ss3m.coherence import npmi
 
 CONDITIONS = ["Asthma", "Sjögren <script>", "=1+1"]
 

@@ -13,7 +13,7 @@ import pytest
 
 from phenomix.cli.workflow import workflow_folder
 from phenomix.records.labels import read_labels, read_split
-from phenomix.study.grid import MODELS
+from phenomix.study.ss3m.grid import MODELS
 
 SMALL = Path(__file__).with_name("small.yaml")
 

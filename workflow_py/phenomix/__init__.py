@@ -6,16 +6,18 @@ from typing import Any
 # Imported on first use, so that the command line starts without numpy and pandas.
 _HOMES = {
     "Cohort": "records.cohort",
-    "InputError": "records.errors",
+    "InputError": "io.errors",
     "LatentClassModel": "models.latent_class.model",
-    "MC3M": "models.mixed_membership.mc3m",
+    "MC3M": "models.topics.mc3m",
     "Phenotyper": "models.phenotyper.model",
     "Review": "charts.review",
-    "SS3M": "models.mixed_membership.ss3m",
+    "SS3M": "models.topics.ss3m",
     "Validation": "charts.validation",
     "explain": "charts.explanation",
     "load": "models.store",
     "next_charts": "charts.acquisition",
+    "optum_like": "simulate.latent_class",
+    "prepare": "sources.prepare",
     "write_report": "report.model",
     "write_sheet": "charts.sheets",
 }

@@ -15,10 +15,10 @@ from scipy import sparse
 
 from phenomix.charts.sheets import blank_sheet
 from phenomix.charts.training import Labels, conditions_of, known_labels, labels_for, one_condition, training_patients
+from phenomix.io.errors import InputError
+from phenomix.io.tables import Source
 from phenomix.records.cohort import Cohort
-from phenomix.records.errors import InputError
 from phenomix.records.labels import labels_digest, read_patients
-from phenomix.records.tables import Source
 
 log = logging.getLogger(__name__)
 

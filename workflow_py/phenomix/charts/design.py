@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phenomix.charts.intervals import MEASURES, Tally, accuracy
-from phenomix.records.errors import InputError
+from phenomix.io.errors import InputError
 
 FEWEST_CHARTS = 10
 HEDGE = 0.4  # The part of the promised cohort that is read closely enough to stand alone.

@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 from phenomix.charts.training import conditions_of, one_condition
+from phenomix.io.errors import InputError
 from phenomix.records.cohort import Cohort
-from phenomix.records.errors import InputError
 
 RARE = "(rare codes)"
 

@@ -12,11 +12,11 @@ import pandas as pd
 from phenomix.charts.intervals import MEASURES, Tally, accuracy
 from phenomix.charts.selection import Selection, largest_cohort
 from phenomix.charts.sheets import blank_sheet, require_new, write_sheet
-from phenomix.records.errors import InputError
+from phenomix.io.errors import InputError
+from phenomix.io.output import atomic_folder
+from phenomix.io.readers import reading
+from phenomix.io.tables import Source, booleans, name_of
 from phenomix.records.labels import read_patients, require_known, require_once
-from phenomix.records.output import atomic_folder
-from phenomix.records.readers import reading
-from phenomix.records.tables import Source, booleans, name_of
 
 log = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ import pandas as pd
 
 from phenomix.charts.design import at_or_above, charts_to_prove
 from phenomix.charts.intervals import CONFIDENCE, Tally
-from phenomix.records.errors import InputError
-from phenomix.records.tables import Source, dates, name_of, read_table, refuse
+from phenomix.io.errors import InputError
+from phenomix.io.tables import Source, dates, name_of, read_table, refuse
 
 SMALLEST = 10  # One or two top patients who were read and found to be cases say nothing for a threshold.
 STEP = 1.02  # Each candidate cohort is this much larger than the last.

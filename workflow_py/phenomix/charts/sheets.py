@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from phenomix.records.errors import InputError
-from phenomix.records.tables import write_table
+from phenomix.io.errors import InputError
+from phenomix.io.tables import write_table
 
 log = logging.getLogger(__name__)
 

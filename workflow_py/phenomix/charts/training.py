@@ -5,10 +5,10 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from phenomix.io.errors import InputError
+from phenomix.io.tables import Source, key
 from phenomix.records.cohort import Cohort
-from phenomix.records.errors import InputError
 from phenomix.records.labels import labels_digest, read_labels, read_split
-from phenomix.records.tables import Source, key
 
 Labels: TypeAlias = Source | Sequence[Source] | None
 

@@ -13,10 +13,10 @@ from phenomix.charts.design import FEWEST_CHARTS, Design, design, half_widths
 from phenomix.charts.intervals import MEASURES
 from phenomix.charts.review import TRAINING, Review
 from phenomix.charts.training import Labels, conditions_of, divide_labels, known_labels, labels_for, one_condition
+from phenomix.io.errors import InputError
+from phenomix.io.tables import Source, booleans, name_of, refuse
 from phenomix.records.cohort import Cohort
-from phenomix.records.errors import InputError
 from phenomix.records.labels import read_patients, require_once
-from phenomix.records.tables import Source, booleans, name_of, refuse
 
 log = logging.getLogger(__name__)
 

@@ -21,7 +21,7 @@ def example() -> None:
 @options.output("A new folder.")
 def hospital(patients: int, tokens: int, seed: int, output: Path) -> None:
     """Write a simulated hospital as raw MIMIC-III tables."""
-    from phenomix.study.hospital import simulate_hospital
+    from phenomix.simulate.hospital import simulate_hospital
 
     # Its tables have the names of real ones.
     if output.is_dir() and any(output.iterdir()) and not (output / "SIMULATED.txt").exists():
@@ -36,7 +36,7 @@ def hospital(patients: int, tokens: int, seed: int, output: Path) -> None:
 @click.option("--condition", help="The column to copy, if the sheet has another name for it.")
 def review(sheet: Path, answers: Path, condition: str | None) -> None:
     """Fill in a blank sheet from known labels, as a reviewer would."""
-    from phenomix.study.reviews import fill_in
+    from phenomix.simulate.reviews import fill_in
 
     filled = fill_in(sheet, answers, condition).to_numpy()
     click.echo(f"Filled in {sheet}: {(filled == 1).sum()} yes and {(filled == 0).sum()} no.")

@@ -59,8 +59,8 @@ def fit(
     If the fit is cut off, the same command resumes it from OUTPUT.checkpoint.
     """
     from phenomix import Cohort, Phenotyper
+    from phenomix.io.errors import InputError
     from phenomix.records.cohort import CODED
-    from phenomix.records.errors import InputError
     from phenomix.records.labels import read_labels, read_split
 
     cohort = Cohort.from_events(events)

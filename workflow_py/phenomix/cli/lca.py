@@ -57,9 +57,9 @@ def lca(
     output: Path,
 ) -> None:
     """Fit a Bayesian latent class model to TABLE, which has a row a patient."""
+    from phenomix.io.output import atomic_folder
+    from phenomix.io.tables import write_table
     from phenomix.models.latent_class.model import LatentClassModel
-    from phenomix.records.output import atomic_folder
-    from phenomix.records.tables import write_table
     from phenomix.report.latent_class import write_report
 
     if output.is_file():

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from phenomix.records.errors import InputError
+from phenomix.io.errors import InputError
 
 # Each is the function of that name in the module of that name, in the order of a study.
 COMMANDS = (

@@ -24,7 +24,7 @@ def poster() -> None:
 @options.output("A Parquet file with a row for each method and fold.")
 def pima_fits(program: str, folds: int, peers: Path, seed: int, output: Path) -> None:
     """Cross-validate one program's methods on the Pima data."""
-    from phenomix.records.tables import write_table
+    from phenomix.io.tables import write_table
     from phenomix.study.poster.pima import fit_folds
 
     write_table(fit_folds(program, peers, folds, seed), output)
@@ -48,7 +48,7 @@ def pima_table(fits: tuple[Path, ...], output: Path) -> None:
 @options.output("A Parquet file with a row for each method and quantity.")
 def latent_class_fits(program: str, settings: dict, peers: Path, seed: int, output: Path) -> None:
     """Fit the latent class model by one program's methods."""
-    from phenomix.records.tables import write_table
+    from phenomix.io.tables import write_table
     from phenomix.study.poster.comparison import fit_methods
     from phenomix.study.poster.comparison_cohort import ComparisonCohort
 

@@ -20,7 +20,7 @@ def predict(model: Path, events: Path, threads: int | None, output: Path) -> Non
     For a model from `phenomix lca`, EVENTS is a table like the one that it was fitted on.
     """
     from phenomix import Cohort, InputError, load
-    from phenomix.records.tables import write_chunks, write_table
+    from phenomix.io.tables import write_chunks, write_table
 
     fitted = load(model)
     if hasattr(fitted, "summary_"):

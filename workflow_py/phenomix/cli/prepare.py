@@ -39,7 +39,7 @@ from phenomix.cli.options import FILE, FOLDER
 @options.threads
 def prepare(folder: Path, format: str, output: Path, ccs: tuple[str, ...], sources: str | None, **choices: Any) -> None:
     """Turn a hospital's tables into events, labels and a split."""
-    from phenomix.records.prepare import prepare
+    from phenomix.sources.prepare import prepare
 
     named = None if sources is None else sources.lower().replace(",", " ").split()
     prepared = prepare(folder, format, output, ccs=ccs or None, sources=named, **choices)

@@ -20,7 +20,7 @@ def select(sheet: Path, ppv: float, key: Path | None, omop: Path | None, cohort_
     SHEET is a filled-in sheet from `phenomix validate`, best drawn with the same --ppv.
     """
     from phenomix.charts.review import Review, key_of
-    from phenomix.records.tables import write_table
+    from phenomix.io.tables import write_table
 
     options.spare(output, key_of(sheet))
     cohort = Review.read(sheet, key).select(ppv)

@@ -38,7 +38,7 @@ def study() -> None:
 @to_file
 def labelled(labels: Path, split: Path, percent: int, seed: int, output: Path) -> None:
     """Keep the labels of some training patients, matched on prevalence."""
-    from phenomix.study.labelled import write_labelled
+    from phenomix.study.ss3m.labelled import write_labelled
 
     write_labelled(labels, split, percent, seed, output)
 
@@ -53,7 +53,7 @@ def labelled(labels: Path, split: Path, percent: int, seed: int, output: Path) -
 @to_file
 def bars(model: str, percent: int, patients: int, seeds: int, sweeps: int | None, seed: int, output: Path) -> None:
     """Fit the bars simulation."""
-    from phenomix.study.bars import fit_bars
+    from phenomix.study.ss3m.bars import fit_bars
 
     fit_bars(model, percent, range(seed, seed + seeds), patients, output, n_sweeps=sweeps)
 
@@ -64,7 +64,7 @@ def bars(model: str, percent: int, patients: int, seeds: int, sweeps: int | None
 @to_folder
 def recovery(fits: tuple[Path, ...], seed: int, output: Path) -> None:
     """Compare the fitted bars with the truth: Figure 2."""
-    from phenomix.study.bars_figure import write_recovery
+    from phenomix.study.ss3m.bars_figure import write_recovery
 
     write_recovery(list(fits), seed, output)
 
@@ -80,8 +80,8 @@ def cell(
     name: str, events: Path, split: Path, labels: Path, sweeps: int | None, seed: int, threads: int | None, output: Path
 ) -> None:
     """Fit one cell of Table 2, such as ss3m-P160-75, and score the test patients."""
-    from phenomix.study.cell import score_cell
-    from phenomix.study.grid import Cell
+    from phenomix.study.ss3m.cell import score_cell
+    from phenomix.study.ss3m.grid import Cell
 
     score_cell(Cell.parse(name), events, split, labels, output, n_sweeps=sweeps, random_state=seed, n_jobs=threads)
 
@@ -97,7 +97,7 @@ def mc3m(
     events: Path, split: Path, phenotypes: int, sweeps: int | None, seed: int, threads: int | None, output: Path
 ) -> None:
     """Fit MC3M to the training patients."""
-    from phenomix.study.cell import fit_mc3m
+    from phenomix.study.ss3m.cell import fit_mc3m
 
     fit_mc3m(events, split, output, n_phenotypes=phenotypes, n_sweeps=sweeps, random_state=seed, n_jobs=threads)
 
@@ -120,7 +120,7 @@ def tables(
     output: Path,
 ) -> None:
     """Evaluate the cells' scores: Tables 2 and 3."""
-    from phenomix.study.tables import write_tables
+    from phenomix.study.ss3m.tables import write_tables
 
     write_tables(prepared, list(scores), phenotypes, bootstrap, seed, threads, output)
 
@@ -130,7 +130,7 @@ def tables(
 @to_folder
 def accuracy(table2: Path, output: Path) -> None:
     """Plot Table 2, and write it in Markdown."""
-    from phenomix.study.table_views import write_views
+    from phenomix.study.ss3m.table_views import write_views
 
     write_views(table2, output)
 
@@ -140,7 +140,7 @@ def accuracy(table2: Path, output: Path) -> None:
 @to_file
 def coherence(prepared: Path, output: Path, **models: Path) -> None:
     """Measure each phenotype's NPMI on the test patients."""
-    from phenomix.study.coherence import write_coherence
+    from phenomix.study.ss3m.coherence import write_coherence
 
     write_coherence(models, prepared, output)
 
@@ -151,7 +151,7 @@ def coherence(prepared: Path, output: Path, **models: Path) -> None:
 @to_folder
 def wordclouds(coherence: Path, seed: int, output: Path, **models: Path) -> None:
     """Draw Figures 4 and 5."""
-    from phenomix.study.cloud_figures import write_clouds
+    from phenomix.study.ss3m.cloud_figures import write_clouds
 
     write_clouds(models, coherence, seed, output)
 
@@ -162,7 +162,7 @@ def wordclouds(coherence: Path, seed: int, output: Path, **models: Path) -> None
 @to_folder
 def review_kit(prepared: Path, seed: int, output: Path, **models: Path) -> None:
     """Build the blinded kit for expert raters, and its key."""
-    from phenomix.study.review_kit import write_kit
+    from phenomix.study.expert_review.kit import write_kit
 
     write_kit(models, prepared, seed, output)
 
@@ -172,7 +172,7 @@ def review_kit(prepared: Path, seed: int, output: Path, **models: Path) -> None:
 @options.output("The kit's folder, which has the keys.")
 def figure3(ratings: tuple[Path, ...], output: Path) -> None:
     """Draw Figure 3 from each rater's file."""
-    from phenomix.study.review_ratings import write_figure3
+    from phenomix.study.expert_review.ratings import write_figure3
 
     write_figure3(list(ratings), output)
 
@@ -203,6 +203,6 @@ def ablation(
     prepared: Path, percent: list[int], draws: int, sweeps: int | None, seed: int, threads: int | None, output: Path
 ) -> None:
     """Measure what each part of Phenotyper adds."""
-    from phenomix.study.ablation import write_ablation
+    from phenomix.study.ss3m.ablation import write_ablation
 
     write_ablation(prepared, percent, draws, seed, output, n_sweeps=sweeps, n_jobs=threads)

@@ -64,9 +64,9 @@ def validate(
     from phenomix.charts.review import Review, key_of
     from phenomix.charts.training import one_condition
     from phenomix.charts.validation import Validation
+    from phenomix.io.tables import write_table
     from phenomix.models.store import load
     from phenomix.records.cohort import Cohort
-    from phenomix.records.tables import write_table
 
     def validation(name: str | None) -> Validation:
         if rule:

@@ -6,8 +6,8 @@ from numbers import Integral, Real
 from os import PathLike
 from typing import Any, Self
 
+from phenomix.io.errors import InputError
 from phenomix.models.store import Stored, save
-from phenomix.records.errors import InputError
 
 
 @dataclass(eq=False, repr=False)

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.special import expit
 
 from phenomix import _kernel
+from phenomix.io.errors import InputError
 from phenomix.models.diagnostics import ess, r_hat
 from phenomix.models.estimator import Estimator
-from phenomix.records.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from phenomix.records.errors import InputError
-from phenomix.records.output import atomic
+from phenomix.io.errors import InputError
+from phenomix.io.output import atomic
 
 FORMAT = 1
 DOCUMENT, DIGEST = "model.json", "digest.txt"

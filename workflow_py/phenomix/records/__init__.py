@@ -1,1 +1,1 @@
-"""From raw tables and users' files to events, labels and cohorts."""
+"""Dated events, cohorts, labels with their origin, and code systems."""

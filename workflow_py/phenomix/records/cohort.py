@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from phenomix.records.errors import InputError
+from phenomix.io.errors import InputError
+from phenomix.io.tables import Source
 from phenomix.records.events import MAX_COUNT, Events, by_patient, in_order, read_events
-from phenomix.records.tables import Source
 
 CODED = ("labs", "medications", "diagnoses", "procedures", "treatments")  # Sources whose tokens cannot be names.
 MIN_PATIENTS = 11  # A token that fewer patients hold might identify them.

@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from phenomix.records import tables
-from phenomix.records.cells import MISSING, NULLS, without
-from phenomix.records.errors import InputError
-from phenomix.records.tokeniser import tokenise_column
+from phenomix.io import tables
+from phenomix.io.cells import MISSING, NULLS, without
+from phenomix.io.errors import InputError
+from phenomix.text.tokeniser import tokenise_column
 
 MAX_COUNT = 2**31 - 1
 NEGATION = False  # For an events table's `text`.

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from phenomix.records.errors import InputError
+from phenomix.io.errors import InputError
+from phenomix.io.tables import Source, booleans, key, name_of, read_table, refuse
 from phenomix.records.events import ROUNDED_ID, ROUNDED_ID_ADVICE, Coded
-from phenomix.records.tables import Source, booleans, key, name_of, read_table, refuse
 
 REMARKS = r"(?<![a-z])(note|remark|comment|reviewer|date)s?(?![a-z])"  # Free text under such a name is no condition.
 SPLITS = ("train", "validation", "test")

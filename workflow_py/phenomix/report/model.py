@@ -15,10 +15,10 @@ from matplotlib.ticker import EngFormatter
 from phenomix.charts.review import Review
 from phenomix.charts.training import Labels, divide_labels, known_labels, labels_for, one_condition
 from phenomix.charts.validation import Validation
+from phenomix.io.errors import InputError
+from phenomix.io.tables import Source, name_of
 from phenomix.models.store import UNSTORED
 from phenomix.records.cohort import MIN_PATIENTS, Cohort
-from phenomix.records.errors import InputError
-from phenomix.records.tables import Source, name_of
 from phenomix.report.page import render
 from phenomix.report.wordclouds import phenotype_cloud, source_colours, top_tokens
 

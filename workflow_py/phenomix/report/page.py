@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from phenomix.records.output import atomic
+from phenomix.io.output import atomic
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

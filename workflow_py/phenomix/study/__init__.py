@@ -1,1 +1,1 @@
-"""What only the papers need: simulators, baselines, tables and the expert review kit."""
+"""What only the papers need, with a folder for each."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from phenomix.records.output import atomic
+from phenomix.io.output import atomic
 
 
 def label_data(figure: Figure, data: str) -> Figure:

@@ -14,7 +14,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from phenomix.records.output import atomic
+from phenomix.io.output import atomic
 
 
 def record(jobs: Iterable[Any]) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from phenomix.records.tables import read_table
+from phenomix.io.tables import read_table
 
 TEXT = {"model", "average", "condition", "phenotype", "question", "table", "step", "data"}
 

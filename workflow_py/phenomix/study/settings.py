@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 from jsonschema import Draft202012Validator, ValidationError
 
-from phenomix.records.errors import InputError
+from phenomix.io.errors import InputError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx")
 SHARED_FOLDERS = ("simulation", "pima", "latent_class")

@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 
 from phenomix.models.store import load
 from phenomix.report.page import render
-from phenomix.study.bars import BARS, TOLERANCE
 from phenomix.study.figures import label_data
-from phenomix.study.grid import MODELS, SAMPLERS, Cell
 from phenomix.study.poster.page import context as poster_context
-from phenomix.study.published import published_table2, published_table3
 from phenomix.study.results import data_name, is_simulated, read_result
-from phenomix.study.table_views import titled
+from phenomix.study.ss3m.bars import BARS, TOLERANCE
+from phenomix.study.ss3m.grid import MODELS, SAMPLERS, Cell
+from phenomix.study.ss3m.published import published_table2, published_table3
+from phenomix.study.ss3m.table_views import titled
 
 
 def write_summary(

@@ -5,11 +5,11 @@ from dataclasses import astuple, replace
 
 import numpy as np
 
+from phenomix.io.errors import InputError
+from phenomix.io.tables import key
 from phenomix.models.latent_class.design import Patients
 from phenomix.models.latent_class.priors import SURE, Statement
 from phenomix.models.latent_class.quantities import FLAT, Quantity, quantities
-from phenomix.records.errors import InputError
-from phenomix.records.tables import key
 
 # A known status is an indicator that is never wrong: log-odds that no biomarker outweighs.
 CERTAIN = 1e9

@@ -8,9 +8,9 @@ and eta's, is replaced by the normal with its mean and variance.
 import numpy as np
 from scipy.special import digamma, expit
 
+from phenomix.io.errors import InputError
 from phenomix.models.latent_class.design import LatentPart
 from phenomix.models.latent_class.posterior import Posterior
-from phenomix.records.errors import InputError
 
 MAX_SWEEPS = 1000
 # The shape and rate of the Gamma prior on a scaled biomarker's precision, unless one is stated.

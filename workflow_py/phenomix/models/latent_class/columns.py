@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from phenomix.io import tables
+from phenomix.io.cells import MISSING
+from phenomix.io.errors import InputError
 from phenomix.models.latent_class.design import MAX_LEVELS
-from phenomix.records import tables
-from phenomix.records.cells import MISSING
-from phenomix.records.errors import InputError
 from phenomix.records.labels import require_once
 
 ID = "patient_id"

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from phenomix import _kernel
+from phenomix.io.errors import InputError
 from phenomix.models.store import Stored
 from phenomix.records.cohort import MIN_PATIENTS
-from phenomix.records.errors import InputError
 
 MAX_LEVELS = 30
 # Labs whose gaps correlate more than this may have been ordered together, whatever the patient's class.

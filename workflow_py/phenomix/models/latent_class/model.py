@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from phenomix.io import tables
+from phenomix.io.errors import InputError
 from phenomix.models.estimator import Estimator
 from phenomix.models.latent_class import columns as read
 from phenomix.models.latent_class.beliefs import Beliefs
@@ -19,8 +21,6 @@ from phenomix.models.latent_class.posterior import Posterior
 from phenomix.models.latent_class.priors import Statement, hubbard
 from phenomix.models.latent_class.scoring import score
 from phenomix.models.latent_class.summary import class_means, histograms, log_likelihood, summarise
-from phenomix.records import tables
-from phenomix.records.errors import InputError
 
 PLACES = ("phenotype", "availability", "biomarkers", "indicators")
 # The posterior draws that a model keeps, to average each patient's probability over.

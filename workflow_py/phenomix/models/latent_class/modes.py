@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from phenomix.io.errors import InputError
 from phenomix.models.latent_class.posterior import WALL, Posterior
 from phenomix.models.latent_class.starts import starts
-from phenomix.records.errors import InputError
 
 MAX_STEPS = 300
 # A table of twice as many rows is searched in a sample of about this many, and the modes are then refined on all.

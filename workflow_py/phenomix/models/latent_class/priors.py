@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phenomix.records.errors import InputError
+from phenomix.io.errors import InputError
 
 STATEMENT = re.compile(r"\s*(\w+)\s*(?:\[(.+)\])?\s*(~|<=?|>=?|=)\s*(?:([A-Za-z_]+)\s*\((.*)\)|(\S+))\s*")
 FAMILIES = {

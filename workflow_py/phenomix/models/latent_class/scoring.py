@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from phenomix.io.errors import InputError
 from phenomix.models.latent_class.design import LatentDesign
-from phenomix.records.errors import InputError
 
 # Fewer strange values than this may be a few unusual patients, not a change of units or of spelling.
 MIN_STRANGE = 10

@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from phenomix.models.mixed_membership.guidance import Guidance
 from phenomix.models.phenotyper.features import Corpus, Features
 from phenomix.models.phenotyper.hints import name_hints
 from phenomix.models.phenotyper.views import Examples, View, label_free_views, learned_views
+from phenomix.models.topics.guidance import Guidance
 
 N_FOLDS = 5
 ENOUGH_HELD_OUT = 4000  # patients a condition; further folds would not change the blend

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from phenomix.records.tokeniser import NEGATED, STOP_WORDS
+from phenomix.text.tokeniser import NEGATED, STOP_WORDS
 
 STEM = 5  # letters: enough to join diabetes with diabetic, and renal stays apart from renin
 

@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from phenomix.io.errors import InputError
+from phenomix.io.tables import Source, key
 from phenomix.models.estimator import Estimator, thread_count
-from phenomix.models.mixed_membership.bags import Bags, require_cohort, require_memory
-from phenomix.models.mixed_membership.checkpoint import Folder, remove_checkpoints
-from phenomix.models.mixed_membership.guidance import Guidance, Labels
-from phenomix.models.mixed_membership.ss3m import SS3M
 from phenomix.models.phenotyper.features import Corpus, Features, features_of
 from phenomix.models.phenotyper.folds import Trial, try_views
 from phenomix.models.phenotyper.prevalence import BY_LABEL
 from phenomix.models.phenotyper.readout import ReadOut, calibrate
+from phenomix.models.topics.bags import Bags, require_cohort, require_memory
+from phenomix.models.topics.checkpoint import Folder, remove_checkpoints
+from phenomix.models.topics.guidance import Guidance, Labels
+from phenomix.models.topics.ss3m import SS3M
 from phenomix.records.cohort import CODED, Cohort
-from phenomix.records.errors import InputError
-from phenomix.records.tables import Source, key
 
 log = logging.getLogger(__name__)
 

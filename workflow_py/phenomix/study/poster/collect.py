@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from phenomix.records import tables
-from phenomix.records.output import atomic_folder
+from phenomix.io import tables
+from phenomix.io.output import atomic_folder
 from phenomix.study.poster import figures, table3
 from phenomix.study.poster.pima import compare
 

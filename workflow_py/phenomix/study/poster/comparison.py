@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from phenomix.io.errors import InputError
+from phenomix.io.tables import Source
 from phenomix.models.diagnostics import ess
 from phenomix.models.latent_class.inference import Draws
 from phenomix.models.latent_class.model import N_KEPT, LatentClassModel
 from phenomix.models.latent_class.summary import HEADLINE, summarise
-from phenomix.records.errors import InputError
-from phenomix.records.tables import Source
 from phenomix.study.poster import scoring
 from phenomix.study.poster.comparison_cohort import ComparisonCohort
 from phenomix.study.poster.peers import latent_class as restated

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from phenomix.io import tables
+from phenomix.io.errors import InputError
 from phenomix.models.latent_class import columns as read
 from phenomix.models.latent_class.model import LatentClassModel
-from phenomix.records import tables
-from phenomix.records.errors import InputError
-from phenomix.study.latent_class_cohort import OPTUM_COLUMNS, optum_like
+from phenomix.simulate.latent_class import OPTUM_COLUMNS, optum_like
 
 SIGNS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 

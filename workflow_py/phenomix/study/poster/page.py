@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from phenomix.records import tables
+from phenomix.io import tables
 from phenomix.report.page import number
 
 ESTIMATES = ("prevalence", "shift", "sensitivity", "specificity", "covariate_effect")

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from phenomix.io.tables import booleans
 from phenomix.models.latent_class.columns import biomarker
 from phenomix.models.latent_class.design import moments
-from phenomix.records.tables import booleans
 from phenomix.study.poster.comparison_cohort import ComparisonCohort
 
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from phenomix.io.errors import InputError
 from phenomix.models.latent_class.posterior import Posterior
 from phenomix.models.latent_class.priors import Density
 from phenomix.models.latent_class.quantities import Quantity
 from phenomix.models.latent_class.starts import starts
-from phenomix.records.errors import InputError
 from phenomix.study.poster.peers import jags, stan
 from phenomix.study.poster.peers.environment import source
 

@@ -1,0 +1,1 @@
+"""Reading and writing a table, and outputs that appear whole or not at all."""

@@ -1,0 +1,52 @@
+"""The unsupervised multi-channel mixed membership model of Pivovarov et al. (2015): SS3M without activations."""
+
+from collections.abc import Collection
+from dataclasses import KW_ONLY, dataclass
+from typing import Self
+
+from phenomix.models.topics.bags import Bags
+from phenomix.models.topics.blocked import Blocked
+from phenomix.models.topics.checkpoint import Folder, remove_checkpoints
+from phenomix.models.topics.guidance import Guidance
+from phenomix.models.topics.model import MixedMembership, Procedure
+from phenomix.records.cohort import CODED, Cohort
+
+
+@dataclass(eq=False, repr=False)
+class MC3M(MixedMembership):
+    """Theta ~ Dirichlet(phenotype_prior) for each patient, and Phi ~ Dirichlet(token_prior) for each source."""
+
+    n_phenotypes: int = 80
+    n_sweeps: int = 500
+    phenotype_prior: float = 0.1
+    token_prior: float = 0.01
+    _: KW_ONLY
+    n_chains: int = 1
+    coded: Collection[str] = CODED
+    random_state: int | None = 0
+    n_jobs: int | None = None
+    progress: bool = False
+
+    def fit(self, cohort: Cohort, labels: None = None, checkpoint: Folder = None) -> Self:
+        """`labels` is ignored. With a `checkpoint` folder, a broken fit resumes."""
+        _, chains = self._fit(cohort, None, None, checkpoint)
+        self.share_prior_ = self.strengths_[:, :-1]
+        self._record({"log_likelihood": chains.log_likelihood}, chains.kept)
+        remove_checkpoints(checkpoint)
+        return self
+
+    def _procedure(self, bags: Bags, guidance: Guidance) -> Procedure:
+        threads = self._threads(bags)
+        return Blocked(
+            bags,
+            guidance,
+            self.n_phenotypes,
+            self.n_sweeps,
+            self.token_prior,
+            threads,
+            phenotype_prior=self.phenotype_prior,
+        )
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._require_between("phenotype_prior", 1e-6, 1e4)

@@ -1,0 +1,160 @@
+"""What SS3M and MC3M share: the course of a fit, the phenotypes, and each one's share of a record."""
+
+from collections.abc import Collection
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from phenomix import _kernel
+from phenomix.io.errors import InputError
+from phenomix.io.tables import Source
+from phenomix.models.diagnostics import ess, r_hat
+from phenomix.models.estimator import Estimator, thread_count
+from phenomix.models.store import UNSTORED
+from phenomix.models.topics.bags import Bags, normalised, require_cohort, require_memory, source_sizes
+from phenomix.models.topics.chains import Chains, State, run_chains
+from phenomix.models.topics.checkpoint import Checkpoint, Folder
+from phenomix.models.topics.guidance import Guidance, Labels
+from phenomix.records.cohort import MIN_PATIENTS, Cohort
+
+ITERATIONS = 20
+
+
+class Procedure(Protocol):
+    """A way to sample one cohort's posterior."""
+
+    token_prior: Any
+
+    def start(self, rng: np.random.Generator) -> State: ...
+    def sampler(self, state: State, seed: int) -> Any: ...
+
+
+class MixedMembership(Estimator):
+    n_phenotypes: int
+    n_sweeps: int
+    n_chains: int
+    token_prior: float
+    coded: Collection[str]
+    random_state: int | None
+    n_jobs: int | None
+    progress: bool
+    share_prior_: np.ndarray  # Chains by phenotypes: the Dirichlet parameters of a patient about whom nothing is known.
+
+    @property
+    def phenotypes_(self) -> dict[str, pd.DataFrame]:
+        """For each source, phenotypes by tokens: the posterior mean of Phi in the chain that fits best."""
+        ends = np.cumsum(source_sizes(self.vocabulary_))
+        return {
+            self.vocabulary_["source"].iloc[start]: pd.DataFrame(
+                self.phi_[0, start:end].T, self.names_, pd.Index(self.vocabulary_["token"].iloc[start:end]), float
+            )
+            for start, end in zip([0, *ends[:-1]], ends, strict=True)
+        }
+
+    def transform(self, cohort: Cohort) -> pd.DataFrame:
+        """Each phenotype's share of each patient's record."""
+        return pd.DataFrame(self.shares(self.bags(cohort)), cohort.patients, self.names_)
+
+    def bags(self, cohort: Cohort) -> Bags:
+        """The cohort in the model's vocabulary, unless it lies mostly outside."""
+        self._require_fitted()
+        bags = Bags.of(cohort, self.vocabulary_)
+        bags.require_coverage(cohort, self.coverage_)
+        return bags
+
+    def shares(self, bags: Bags) -> np.ndarray:
+        """Patients by phenotypes: the expected counts of a record, with the prior, summing to one."""
+        prior = self.share_prior_[0]
+        shares = _kernel.expected_counts(bags.records, self.phi_[0], prior, ITERATIONS, self._threads(bags))
+        shares = shares + prior
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    def _threads(self, bags: Bags) -> int:
+        # A thread has tables of its own to merge, which a little work does not repay.
+        return min(thread_count(self.n_jobs), 1 + int(bags.lengths.sum()) // 10_000, 1024)
+
+    def _procedure(self, bags: Bags, guidance: Guidance) -> Procedure:
+        raise NotImplementedError
+
+    def _fit(self, cohort: Cohort, labels: Labels, seeds: Source | None, checkpoint: Folder) -> tuple[Guidance, Chains]:
+        self._check_parameters()
+        require_cohort(cohort)
+        vocabulary = cohort.vocabulary(self.coded)
+        bags = Bags.of(cohort, vocabulary)
+        guidance = Guidance.read(cohort.patients, vocabulary, labels, seeds)
+        self._check_job(bags, guidance)
+        conditions, guidance = guidance.conditions, guidance.sorted()
+
+        entropy = np.random.SeedSequence(self.random_state).entropy
+        settings = {name: value for name, value in self.get_params().items() if name not in (*UNSTORED, "coded")}
+        counts = bags.counts
+        inputs = [settings, entropy, counts.indptr, counts.indices, counts.data, bags.source_sizes]
+        procedure = self._procedure(bags, guidance)
+        chains = run_chains(
+            lambda chain: procedure.start(np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=(chain, 0)))),
+            lambda state, chain: procedure.sampler(
+                state, int(np.random.SeedSequence(entropy, spawn_key=(chain, 1)).generate_state(1, np.uint64)[0])
+            ),
+            (self.n_chains, self.n_sweeps, len(vocabulary), self.n_phenotypes),
+            Checkpoint(checkpoint, [*inputs, guidance.labels.to_numpy(), guidance.seeds]),
+            self.progress,
+        )
+        best_first = np.argsort(-chains.log_likelihood[:, chains.kept].mean(axis=1), kind="stable")
+        chains = Chains(*(values[best_first] for values in vars(chains).values()))
+
+        self.vocabulary_, self.coverage_, self.conditions_ = vocabulary, bags.coverage(cohort), conditions
+        self.names_ = _names(guidance.conditions, self.n_phenotypes)
+        self.phi_ = np.stack([normalised(chain + procedure.token_prior, bags.source_sizes) for chain in chains.counts])
+        self.strengths_ = chains.strengths[:, chains.kept].mean(axis=1)
+        self.prevalences_ = chains.prevalences[:, chains.kept].mean(axis=1)
+        return guidance, chains
+
+    def _record(self, traces: dict[str, np.ndarray], kept: slice) -> None:
+        """Keep `trace_` and `convergence_`, given each quantity's chains by sweeps."""
+        draws = np.dstack(list(traces.values()))
+        index = pd.MultiIndex.from_product([range(n) for n in draws.shape[:2]], names=["chain", "sweep"])
+        self.trace_ = pd.DataFrame(draws.reshape(-1, len(traces)), index, list(traces))
+        self.convergence_ = pd.DataFrame(
+            {"r_hat": r_hat(draws[:, kept]), "ess": ess(draws[:, kept])}, pd.Index(list(traces), name="quantity")
+        )
+
+    def _check_parameters(self) -> None:
+        self._require_between("n_phenotypes", 1, _kernel.MAX_PHENOTYPES)
+        self._require_between("n_sweeps", 1, 10_000_000)
+        self._require_between("n_chains", 1, 1000)
+        self._require_between("token_prior", 1e-6, 1e4)
+        if self.random_state is not None:
+            self._require_between("random_state", 0, 2**64)
+
+    def _check_job(self, bags: Bags, guidance: Guidance) -> None:
+        n_patients, n_tokens = bags.counts.shape
+        if n_tokens == 0:
+            raise InputError(
+                f"No token is held by {MIN_PATIENTS} patients, so none may enter a model. Add patients, or list in "
+                "`coded` the sources whose tokens cannot be names."
+            )
+        if bags.lengths.sum() > _kernel.MAX_COHORT_LENGTH:
+            raise InputError(f"A fit takes at most {_kernel.MAX_COHORT_LENGTH:,} tokens. Fit on a sample of patients.")
+        if len(guidance.conditions) > self.n_phenotypes:
+            raise InputError(
+                f"There are {len(guidance.conditions)} conditions but only {self.n_phenotypes} phenotypes. "
+                "Raise n_phenotypes."
+            )
+        # Bytes a phenotype: the tables of the kernel and of its start, each thread's counts, and the chains' results.
+        per_token = 44 + 4 * self._threads(bags) + 12 * self.n_chains
+        per_phenotype = 24 * n_patients + per_token * n_tokens + 48 * self.n_chains * self.n_sweeps
+        require_memory(
+            per_phenotype * (self.n_phenotypes + 15) + self._bytes_a_token() * float(bags.lengths.sum()),
+            "Ask for fewer phenotypes, or fit on a sample of patients.",
+        )
+
+    def _bytes_a_token(self) -> int:
+        return 0
+
+
+def _names(conditions: list[str], n_phenotypes: int) -> pd.Index:
+    numbered = (f"phenotype {number}" for number in range(len(conditions) + 1, 2 * n_phenotypes + 1))
+    return pd.Index(
+        [*conditions, *(name for name in numbered if name not in conditions)][:n_phenotypes], name="phenotype"
+    )

@@ -1,0 +1,163 @@
+"""MIMIC-III and MIMIC-IV."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from phenomix.io.errors import InputError
+from phenomix.io.tables import dates, numbers, refuse
+from phenomix.records.ccs import bare, ccs_group, icd_title
+from phenomix.records.labels import require_once
+from phenomix.sources.extract import (
+    Code,
+    Feed,
+    Hospital,
+    Meaning,
+    find,
+    has_columns,
+    need,
+    range_flag,
+    raw_table,
+)
+
+PAPER_SOURCES = ("notes", "labs", "medications")
+ADULT = 18
+
+
+def mimic3(folder: Path, wanted: Callable[[str, bool], bool]) -> Hospital:
+    """`wanted(source, by_default)` tells which tables are needed."""
+    patients = _keyed(need(folder, "PATIENTS"), "SUBJECT_ID", "DOB")
+    # Whole days, not nanoseconds, which overflow at the 300 years that MIMIC-III gives everyone over 89.
+    adult_from = dates(patients, "DOB").dt.normalize() + pd.DateOffset(years=ADULT)
+    ids = ("SUBJECT_ID", "HADM_ID")
+    feeds = _coded_feeds(folder, wanted, str.upper, ("ICD9_CODE",), ("ICD9_CODE", "'9'"))
+    if wanted("notes", True):
+        drops = {
+            "marked as an error": "try_cast(ISERROR AS DOUBLE) = 1",
+            "of another category": "lower(coalesce(CATEGORY, '')) NOT IN ('physician', 'general', 'discharge summary')",
+        }
+        columns = (*ids, "CATEGORY", "TEXT"), ("ISERROR",), ("CHARTTIME", "CHARTDATE")
+        files = find(folder, "NOTEEVENTS")
+        feeds.append(Feed("NOTEEVENTS", files, "notes", *columns, admission="HADM_ID", text="TEXT", drops=drops))
+    return _hospital(folder, str.upper, patients["SUBJECT_ID"], adult_from, feeds)
+
+
+def mimic4(folder: Path, wanted: Callable[[str, bool], bool]) -> Hospital:
+    patients = _keyed(need(folder, "patients"), "subject_id", "anchor_age", "anchor_year")
+    year = numbers(patients, "anchor_year") - numbers(patients, "anchor_age") + ADULT
+    adult_from = pd.Series(
+        (year.to_numpy().astype(int) - 1970).astype("datetime64[Y]").astype("datetime64[us]"), year.index
+    )
+    icd = ("icd_code", "icd_version")
+    feeds = _coded_feeds(folder, wanted, str.lower, icd, icd)
+    if wanted("notes", True):
+        columns = ("subject_id", "hadm_id", "text")
+        feeds += [
+            Feed(name, find(folder, name), "notes", columns, times=["charttime"], admission="hadm_id", text="text")
+            for name in ("discharge", "radiology")
+        ]
+    return _hospital(folder, str.lower, patients["subject_id"], adult_from, feeds)
+
+
+def _keyed(files: Sequence[Path], key: str, *columns: str) -> pd.DataFrame:
+    """A table with one row for each `key` and no blanks."""
+    table = raw_table(files, (key, *columns))
+    for column in table.columns:
+        refuse(table, table[column].isna(), f"{column} is blank. Fill it in or remove the row.")
+    require_once(table, [key])
+    return table
+
+
+def _coded_feeds(
+    folder: Path,
+    wanted: Callable[[str, bool], bool],
+    spell: Callable[[str], str],
+    icd_columns: Sequence[str],
+    icd_code: Sequence[str],
+) -> list[Feed]:
+    """The tables that the two versions share. `spell` gives names the version's letter case, for messages."""
+
+    def feed(table: str, source: str, required: Sequence[str], **rest: Any) -> Feed:
+        columns = list(map(spell, ("subject_id", "hadm_id", *required)))
+        return Feed(spell(table), need(folder, spell(table)), source, columns, admission="hadm_id", **rest)
+
+    feeds = []
+    if wanted("labs", True):
+        # MIMIC-III gives no ranges, and flags only what is abnormal.
+        unflagged = "'normal'" if len(icd_columns) == 1 else "NULL"
+        if not has_columns(need(folder, spell("labevents"))[0], ["flag"]):
+            unflagged = "'unrated'"
+        flagged = f"CASE WHEN lower(flag) = 'abnormal' THEN 'abnormal' WHEN valuenum IS NOT NULL THEN {unflagged} END"
+        feeds.append(
+            feed(
+                "labevents",
+                "labs",
+                ["itemid"],
+                optional=["flag"],
+                times=["charttime"],
+                numbers=["valuenum", "ref_range_lower", "ref_range_upper"],
+                code=["itemid"],
+                value="valuenum",
+                flag=range_flag("valuenum", "ref_range_lower", "ref_range_upper", flagged),
+            )
+        )
+    if wanted("medications", True):
+        feeds.append(feed("prescriptions", "medications", ["drug"], times=["starttime", "startdate"], code=["drug"]))
+    return feeds + [
+        feed(f"{source}_icd", source, icd_columns, code=icd_code)
+        for source in ("diagnoses", "procedures")
+        if wanted(source, False)
+    ]
+
+
+def _hospital(
+    folder: Path, spell: Callable[[str], str], ids: pd.Series, adult_from: pd.Series, feeds: list[Feed]
+) -> Hospital:
+    columns = list(map(spell, ("hadm_id", "subject_id", "admittime", "dischtime")))
+    stays = _keyed(need(folder, spell("admissions")), *columns)
+    admissions = pd.DataFrame(
+        {
+            "admission": stays[columns[0]],
+            "patient_id": stays[columns[1]],
+            "admitted": dates(stays, columns[2]),
+            "discharged": dates(stays, columns[3]),
+        }
+    )
+    labs = _lab_names(folder, spell) if any(feed.source == "labs" for feed in feeds) else {}
+
+    def meaning(source: str, code: str, version: str | None = None) -> Meaning:
+        if source == "labs":
+            return Meaning(source, labs.get(code, f"item {code}"), code, mapped=code in labs)
+        if source == "medications":
+            return Meaning(source, code, code)
+        if version not in ("9", "10"):
+            raise InputError(f"{source}_icd has an icd_version that is neither 9 nor 10. Correct it.")
+        code, icd = bare(code), int(version)
+        return Meaning(
+            source, icd_title(code, icd, source), code, icd, mapped=source != "diagnoses" or bool(ccs_group(code, icd))
+        )
+
+    def meanings(codes: list[Code]) -> list[Meaning]:
+        _require_zeros({bare(code[1]) for code in codes if code[0] == "diagnoses" and code[2] == "9"}, spell)
+        return [meaning(*code) for code in codes]
+
+    patients = pd.DataFrame({"patient_id": ids, "adult_from": adult_from})
+    return Hospital(patients, feeds, meanings, PAPER_SOURCES, admissions)
+
+
+def _require_zeros(codes: set[str], spell: Callable[[str], str]) -> None:
+    """Read as a number, septicemia (0389) becomes 389, and its patients would silently become controls."""
+    lost = any(not ccs_group(code, 9) and (ccs_group(f"0{code}", 9) or ccs_group(f"00{code}", 9)) for code in codes)
+    if lost and not any(code.startswith("0") for code in codes):
+        problem = "the ICD-9 codes have lost their leading zeros. Export them again, as text"
+        raise InputError(f"{spell('diagnoses_icd')}: {problem}.")
+
+
+def _lab_names(folder: Path, spell: Callable[[str], str]) -> dict[str, str]:
+    """With the fluid, since glucose in blood is not glucose in urine."""
+    items = raw_table(need(folder, spell("d_labitems")), list(map(spell, ("itemid", "label", "fluid"))))
+    require_once(items, [spell("itemid")])
+    named = items.dropna(subset=spell("label")).fillna("").itertuples(index=False)
+    return {item: f"{label} ({fluid})" if fluid else label for item, label, fluid in named}

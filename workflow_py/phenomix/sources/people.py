@@ -1,0 +1,72 @@
+"""Who is in the cohort, and which part of each record counts."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from phenomix.io.tables import Source, dates, numbers, refuse
+from phenomix.records.labels import read_patients, require_known, require_once
+from phenomix.sources.extract import Hospital
+
+REST_OF_DAY = pd.Timedelta(days=1).as_unit("us") - pd.Timedelta(1, "us").as_unit("us")
+LONGEST_WINDOW = 50_000  # Days.
+
+
+@dataclass
+class Attrition:
+    """What each step dropped from each table."""
+
+    rows: list[tuple[str, str, int, int]] = field(default_factory=list)
+
+    def start(self, table: str, n: int) -> None:
+        self.rows.append((table, "read", 0, int(n)))
+
+    def drop(self, table: str, step: str, n: int) -> None:
+        if n:
+            left = next(row[3] for row in reversed(self.rows) if row[0] == table)
+            self.rows.append((table, step, int(n), left - int(n)))
+
+    def to_frame(self) -> pd.DataFrame:
+        order = list(dict.fromkeys(row[0] for row in self.rows))
+        rows = sorted(self.rows, key=lambda row: order.index(row[0]))
+        return pd.DataFrame(rows, columns=["table", "step", "dropped", "left"])
+
+
+def read_windows(source: Source, days: int | None, hospital: Hospital, exact: bool = False) -> pd.DataFrame:
+    """The first and last moment that count, by patient. An index date without a time takes in its whole day."""
+    table = read_patients(source, ["index_date"], ["window"])
+    require_known(table, pd.Index(hospital.patients["patient_id"]), "the hospital's tables")
+    require_once(table)
+    index = dates(table, "index_date")
+    refuse(table, index.isna(), "the index_date is blank. Fill it in or remove the row.")
+    window = numbers(table, "window", whole=True) if "window" in table else pd.Series(float("nan"), table.index)
+    refuse(table, window < 0, "the window must be a number of days, not below 0.")
+    window = window.fillna(LONGEST_WINDOW if days is None else days).clip(upper=LONGEST_WINDOW)
+    since = index - (window * 86_400e6).astype("int64").astype("timedelta64[us]")
+    until = index if exact else index.mask(index == index.dt.normalize(), index + REST_OF_DAY)
+    return pd.DataFrame({"since": since, "until": until}).set_axis(table["patient_id"])
+
+
+def choose_people(
+    hospital: Hospital, windows: pd.DataFrame | None, in_split: pd.Index | None, attrition: Attrition
+) -> pd.DataFrame:
+    """Every patient in order of id: whether `included`, and the `admission` or the `since` and `until` that count."""
+    people = hospital.patients.set_index("patient_id").sort_index().assign(included=True)
+    attrition.start("patients", len(people))
+
+    def drop(step: str, out: pd.Series) -> None:
+        attrition.drop("patients", step, (out & people["included"]).sum())
+        people["included"] &= ~out
+
+    if windows is not None:
+        people = people.join(windows)
+        drop("no index date", people["until"].isna())
+    elif hospital.admissions is not None:
+        first = hospital.admissions.sort_values(["admitted", "admission"]).drop_duplicates("patient_id")
+        people = people.join(first.set_index("patient_id")[["admission", "admitted"]])
+        drop("no admission", people["admission"].isna())
+    if "adult_from" in people:
+        drop("under 18", people["adult_from"] > people["admitted" if windows is None else "until"])
+    if in_split is not None:
+        drop("not in the split", ~people.index.to_series().isin(in_split))
+    return people.reset_index().assign(patient=range(len(people)))

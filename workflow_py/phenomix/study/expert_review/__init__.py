@@ -1,0 +1,1 @@
+"""The SS3M paper's blinded expert review."""

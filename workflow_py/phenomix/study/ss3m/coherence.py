@@ -1,0 +1,62 @@
+"""Automatic coherence: do a phenotype's likeliest tokens occur together in patients that the fit did not see?
+
+NPMI is log(p(a, b) / (p(a) p(b))) / -log p(a, b), from -1 (never together) through 0 (independent) to 1 (always).
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from phenomix.io.tables import write_table
+from phenomix.models.store import load
+from phenomix.records.cohort import Cohort
+from phenomix.report.wordclouds import top_tokens
+from phenomix.study.results import data_name
+from phenomix.study.ss3m.cell import split_cohort
+
+N_TOKENS = 10  # From each source.
+
+
+def npmi(held: np.ndarray) -> float:
+    """The mean over pairs of columns of a 0/1 matrix of patients by tokens. A token that nobody holds is left out."""
+    held = held[:, held.any(axis=0)].astype(float)
+    if held.shape[1] < 2:
+        return np.nan
+    joint = held.T @ held / len(held)
+    first, second = np.triu_indices(len(joint), 1)
+    both, expected = joint[first, second], joint[first, first] * joint[second, second]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # Tokens that everybody holds say nothing about each other.
+        return float(np.select([both == 0, both == 1], [-1, 0], np.log(both / expected) / -np.log(both)).mean())
+
+
+def coherence(model: Any, cohort: Cohort) -> pd.Series:
+    held = (cohort.matrix(model.vocabulary_) > 0).tocsc()
+    column = {pair: at for at, pair in enumerate(model.vocabulary_[["source", "token"]].itertuples(index=False))}
+    scores = {}
+    for phenotype in phenotype_names(model):
+        top = [
+            column[source, token]
+            for source in model.phenotypes_
+            for token in top_tokens(model, phenotype, source, N_TOKENS).index
+        ]
+        scores[phenotype] = npmi(held[:, top].toarray())
+    return pd.Series(scores, name="npmi").rename_axis("phenotype")
+
+
+def phenotype_names(model: Any) -> pd.Index:
+    return next(iter(model.phenotypes_.values())).index
+
+
+def write_coherence(files: dict[str, Path], prepared: Path, output: Path) -> None:
+    (test,) = split_cohort(prepared / "events.parquet", prepared / "split.csv", "test")
+    parts = []
+    for name, file in files.items():
+        model = load(file)
+        scores = coherence(model, test).reset_index()
+        labelled = scores["phenotype"].isin(getattr(model, "conditions_", ())).astype(int)
+        parts.append(scores.assign(model=name, labelled=labelled))
+    table = pd.concat(parts)[["model", "phenotype", "labelled", "npmi"]]
+    write_table(table.round(4).assign(data=data_name(prepared)), output)
