@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from phenomix import InputError
-from phenomix.sources import extract, features
+from phenomix.sources import features, tables
 
 HEART_FAILURE = "Congestive heart failure, nonhypertensive"
 NOTES = ["SUBJECT_ID", "HADM_ID", "CHARTDATE", "CHARTTIME", "CATEGORY", "ISERROR", "TEXT"]
@@ -79,7 +79,7 @@ def test_an_export_with_other_blanks_dates_and_decimals(mimic3, run, write, null
 
 
 def test_notes(mimic3, run, write, monkeypatch):
-    monkeypatch.setattr(extract, "CHUNK_BYTES", 1)
+    monkeypatch.setattr(tables, "CHUNK_BYTES", 1)
     rows = [
         [1, 19, "2100-01-02", "2100-01-02 10:00:00", "Physician ", "", 'The "edema",\n[**Name 1**] ' * 21],
         [1, 19, "2100-01-05", "", "Discharge summary", "", "no rash. " * 21 + "misspelt " * 20],

@@ -16,12 +16,13 @@ from phenomix.records.events import read_events
 from phenomix.records.labels import draw_split, read_labels, read_split
 from phenomix.sources import definitions, features
 from phenomix.sources.assemble import Assembly
-from phenomix.sources.extract import SOURCES, Hospital, find, has_columns
+from phenomix.sources.extract import SOURCES, Hospital
 from phenomix.sources.meds import TASK_COLUMNS, meds, read_task
 from phenomix.sources.mimic import mimic3, mimic4
 from phenomix.sources.omop import omop
 from phenomix.sources.people import Attrition, choose_people, read_windows
 from phenomix.sources.scan import Scan
+from phenomix.sources.tables import find, has_columns
 
 log = logging.getLogger(__name__)
 

@@ -11,16 +11,8 @@ from phenomix.io.errors import InputError
 from phenomix.io.tables import booleans, dates, refuse
 from phenomix.records.ccs import bare, ccs_group, icd_title, icd_version
 from phenomix.records.labels import SPLIT_NAMES, SPLITS, require_once
-from phenomix.sources.extract import (
-    SUFFIXES,
-    Feed,
-    Hospital,
-    Meaning,
-    find,
-    has_columns,
-    patients_in,
-    raw_table,
-)
+from phenomix.sources.extract import Feed, Hospital, Meaning, patients_in
+from phenomix.sources.tables import SUFFIXES, find, has_columns, raw_table
 
 log = logging.getLogger(__name__)
 

@@ -10,17 +10,8 @@ from phenomix.io.errors import InputError
 from phenomix.io.tables import dates, numbers, refuse
 from phenomix.records.ccs import bare, ccs_group, icd_title
 from phenomix.records.labels import require_once
-from phenomix.sources.extract import (
-    Code,
-    Feed,
-    Hospital,
-    Meaning,
-    find,
-    has_columns,
-    need,
-    range_flag,
-    raw_table,
-)
+from phenomix.sources.extract import Code, Feed, Hospital, Meaning, range_flag
+from phenomix.sources.tables import find, has_columns, need, raw_table
 
 PAPER_SOURCES = ("notes", "labs", "medications")
 ADULT = 18

@@ -11,17 +11,8 @@ import pyarrow.compute as pc
 
 from phenomix.records.ccs import bare, icd_title, icd_version
 from phenomix.records.labels import require_once
-from phenomix.sources.extract import (
-    Code,
-    Feed,
-    Hospital,
-    Meaning,
-    find,
-    patients_in,
-    range_flag,
-    raw_chunks,
-    raw_table,
-)
+from phenomix.sources.extract import Code, Feed, Hospital, Meaning, patients_in, range_flag
+from phenomix.sources.tables import find, raw_chunks, raw_table
 
 # Each table's source, and the start of the names of its concept and date columns.
 TABLES = {

@@ -22,8 +22,8 @@ from phenomix.records.database import connect, quoted, stream, write_events
 from phenomix.records.events import MAX_COUNT, SCHEMA, read_events
 from phenomix.records.labels import draw_split, read_labels, read_split
 from phenomix.sources.build import DATABASE_MEGABYTES, FORMATS, Choices, build
-from phenomix.sources.extract import find
 from phenomix.sources.people import Attrition
+from phenomix.sources.tables import find
 
 log = logging.getLogger(__name__)
 

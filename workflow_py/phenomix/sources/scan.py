@@ -13,8 +13,9 @@ from tqdm import tqdm
 from phenomix.io.errors import InputError
 from phenomix.io.tables import dates, numbers
 from phenomix.records.events import tokenised
-from phenomix.sources.extract import Code, Feed, Hospital, raw_chunks
+from phenomix.sources.extract import Code, Feed, Hospital
 from phenomix.sources.people import Attrition
+from phenomix.sources.tables import raw_chunks
 
 UNKNOWN_PATIENT = "of a patient who is not in the table of patients"
 
