@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 from scipy.special import gammaln
 
 from phenomix import _kernel
-from phenomix.models.diagnostics import ess
+from phenomix.models.diagnostics import ess_mean
 
 ON, OBSERVED = 1, 2
 
@@ -49,7 +49,7 @@ def assert_means(draws, expected, expected_error=0):
     """Each mean is within 4.5 Monte Carlo errors, and the chain has mixed well enough for that to say something."""
     draws = np.asarray(draws, float)
     moving = draws.std(axis=0) > 1e-9
-    effective = np.where(moving, ess(draws[None]), len(draws))
+    effective = np.where(moving, ess_mean(draws[None]), len(draws))
     assert effective.min() > 100
     error = np.sqrt(draws.var(axis=0) / effective + np.square(expected_error)) + 1e-7
     assert np.abs((draws.mean(axis=0) - expected) / error).max() < 4.5

@@ -5,7 +5,7 @@ from scipy.special import expit, log_expit, softmax
 from sklearn.base import clone
 
 from phenomix.io.errors import InputError
-from phenomix.models.diagnostics import ess
+from phenomix.models.diagnostics import ess_mean
 from phenomix.models.logistic import BayesianLogisticRegression, log_posterior, sample
 from phenomix.models.store import load
 
@@ -28,7 +28,7 @@ def test_draws_match_the_posterior_by_quadrature(separated):
     for power in (1, 2):
         values = chains**power
         error = values.mean(axis=(0, 1)) - weights @ grid**power
-        assert (np.abs(error) < 4 * values.std(axis=(0, 1)) / np.sqrt(ess(values))).all()
+        assert (np.abs(error) < 4 * values.std(axis=(0, 1)) / np.sqrt(ess_mean(values))).all()
 
 
 @pytest.mark.parametrize("seed", range(5))
