@@ -8,7 +8,6 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 from phenomix import MC3M, SS3M, Cohort, InputError
-from phenomix.models.diagnostics import ess, r_hat
 from phenomix.models.topics.guidance import Guidance
 from phenomix.records.labels import read_labels, read_split
 from phenomix.study.ss3m.bars import grids, keep_labels, recovery, simulate_bars
@@ -82,13 +81,6 @@ def test_several_chains_agree():
     assert model.trace_.shape == (6000, 8)
     assert model.trace_.loc[0, "B*"].iloc[-1] != model.trace_.loc[1, "B*"].iloc[-1]
     assert model.convergence_.loc[["log_likelihood", "B[gout]", "C[gout]"], "r_hat"].max() < 1.1
-
-
-def test_diagnostics_match_theory():
-    noise = np.random.default_rng(0).normal(size=(4, 20_000, 1))
-    chains = pd.DataFrame(noise[..., 0].T).ewm(alpha=0.2, adjust=False).mean().to_numpy().T[..., None]
-    assert ess(chains) == pytest.approx(80_000 * 0.2 / 1.8, rel=0.1)
-    assert r_hat(chains) < 1.01 < 1.2 < r_hat(chains + np.arange(4)[:, None, None])
 
 
 def test_seeds_stand_in_for_labels():

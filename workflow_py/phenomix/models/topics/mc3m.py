@@ -6,6 +6,7 @@ from typing import Self
 
 from phenomix.models.topics.bags import Bags
 from phenomix.models.topics.blocked import Blocked
+from phenomix.models.topics.chains import Chains
 from phenomix.models.topics.checkpoint import Folder, remove_checkpoints
 from phenomix.models.topics.guidance import Guidance
 from phenomix.models.topics.model import MixedMembership, Procedure
@@ -27,13 +28,18 @@ class MC3M(MixedMembership):
     n_jobs: int | None = None
     progress: bool = False
 
-    def fit(self, cohort: Cohort, labels: None = None, checkpoint: Folder = None) -> Self:
+    def fit(
+        self, cohort: Cohort, labels: None = None, checkpoint: Folder = None, *, keep_checkpoint: bool = False
+    ) -> Self:
         """`labels` is ignored. With a `checkpoint` folder, a broken fit resumes."""
-        _, chains = self._fit(cohort, None, None, checkpoint)
+        self._fit(cohort, None, None, checkpoint)
+        if not keep_checkpoint:
+            remove_checkpoints(checkpoint)
+        return self
+
+    def _summarise(self, guidance: Guidance, chains: Chains) -> None:
         self.share_prior_ = self.strengths_[:, :-1]
         self._record({"log_likelihood": chains.log_likelihood}, chains.kept)
-        remove_checkpoints(checkpoint)
-        return self
 
     def _procedure(self, bags: Bags, guidance: Guidance) -> Procedure:
         threads = self._threads(bags)
@@ -47,6 +53,6 @@ class MC3M(MixedMembership):
             phenotype_prior=self.phenotype_prior,
         )
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         self._require_between("phenotype_prior", 1e-6, 1e4)

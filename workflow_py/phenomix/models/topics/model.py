@@ -53,8 +53,8 @@ class MixedMembership(Estimator):
         }
 
     def transform(self, cohort: Cohort) -> pd.DataFrame:
-        """Each phenotype's share of each patient's record."""
-        return pd.DataFrame(self.shares(self.bags(cohort)), cohort.patients, self.names_)
+        """Patients by phenotypes: the topic proportions, or how much of each record each phenotype accounts for."""
+        return pd.DataFrame(self.topic_proportions(self.bags(cohort)), cohort.patients, self.names_)
 
     def bags(self, cohort: Cohort) -> Bags:
         """The cohort in the model's vocabulary, unless it lies mostly outside."""
@@ -63,12 +63,22 @@ class MixedMembership(Estimator):
         bags.require_coverage(cohort, self.coverage_)
         return bags
 
-    def shares(self, bags: Bags) -> np.ndarray:
+    def topic_proportions(self, bags: Bags) -> np.ndarray:
         """Patients by phenotypes: the expected counts of a record, with the prior, summing to one."""
         prior = self.share_prior_[0]
-        shares = _kernel.expected_counts(bags.records, self.phi_[0], prior, ITERATIONS, self._threads(bags))
-        shares = shares + prior
-        return shares / shares.sum(axis=1, keepdims=True)
+        counts = _kernel.expected_counts(bags.records, self.phi_[0], prior, ITERATIONS, self._threads(bags)) + prior
+        return counts / counts.sum(axis=1, keepdims=True)
+
+    shares = topic_proportions
+
+    def token_fractions(self, bags: Bags) -> np.ndarray:
+        """The fraction of each topic proportion that each token of a single patient supplies. The prior has the rest.
+
+        The rows follow `bags.counts.indices`, and the columns are the phenotypes.
+        """
+        joint = self.phi_[0, bags.counts.indices] * self.topic_proportions(bags)
+        expected_counts = joint * (bags.counts.data / joint.sum(axis=1))[:, None]
+        return expected_counts / (expected_counts.sum(axis=0) + self.share_prior_[0])
 
     def _threads(self, bags: Bags) -> int:
         # A thread has tables of its own to merge, which a little work does not repay.
@@ -77,12 +87,23 @@ class MixedMembership(Estimator):
     def _procedure(self, bags: Bags, guidance: Guidance) -> Procedure:
         raise NotImplementedError
 
-    def _fit(self, cohort: Cohort, labels: Labels, seeds: Source | None, checkpoint: Folder) -> tuple[Guidance, Chains]:
-        self._check_parameters()
+    def _fit(
+        self,
+        cohort: Cohort,
+        labels: Labels,
+        seeds: Source | None,
+        checkpoint: Folder,
+        vocabulary: pd.DataFrame | None = None,
+    ) -> None:
+        self.check_parameters()
         require_cohort(cohort)
-        vocabulary = cohort.vocabulary(self.coded)
+        vocabulary = cohort.vocabulary(self.coded) if vocabulary is None else vocabulary
         bags = Bags.of(cohort, vocabulary)
-        guidance = Guidance.read(cohort.patients, vocabulary, labels, seeds)
+        self._sample(bags, Guidance.read(cohort.patients, vocabulary, labels, seeds), checkpoint)
+        self.vocabulary_, self.coverage_ = vocabulary, bags.coverage(cohort)
+
+    def _sample(self, bags: Bags, guidance: Guidance, checkpoint: Folder) -> None:
+        """Run the chains and keep what they found."""
         self._check_job(bags, guidance)
         conditions, guidance = guidance.conditions, guidance.sorted()
 
@@ -96,19 +117,23 @@ class MixedMembership(Estimator):
             lambda state, chain: procedure.sampler(
                 state, int(np.random.SeedSequence(entropy, spawn_key=(chain, 1)).generate_state(1, np.uint64)[0])
             ),
-            (self.n_chains, self.n_sweeps, len(vocabulary), self.n_phenotypes),
+            (self.n_chains, self.n_sweeps, counts.shape[1], self.n_phenotypes),
             Checkpoint(checkpoint, [*inputs, guidance.labels.to_numpy(), guidance.seeds]),
             self.progress,
         )
         best_first = np.argsort(-chains.log_likelihood[:, chains.kept].mean(axis=1), kind="stable")
         chains = Chains(*(values[best_first] for values in vars(chains).values()))
 
-        self.vocabulary_, self.coverage_, self.conditions_ = vocabulary, bags.coverage(cohort), conditions
+        self.conditions_ = conditions
         self.names_ = _names(guidance.conditions, self.n_phenotypes)
         self.phi_ = np.stack([normalised(chain + procedure.token_prior, bags.source_sizes) for chain in chains.counts])
         self.strengths_ = chains.strengths[:, chains.kept].mean(axis=1)
         self.prevalences_ = chains.prevalences[:, chains.kept].mean(axis=1)
-        return guidance, chains
+        self._summarise(guidance, chains)
+
+    def _summarise(self, guidance: Guidance, chains: Chains) -> None:
+        """Keep `share_prior_`, the traces, and whatever else is particular to the model."""
+        raise NotImplementedError
 
     def _record(self, traces: dict[str, np.ndarray], kept: slice) -> None:
         """Keep `trace_` and `convergence_`, given each quantity's chains by sweeps."""
@@ -119,7 +144,8 @@ class MixedMembership(Estimator):
             {"r_hat": r_hat(draws[:, kept]), "ess": ess(draws[:, kept])}, pd.Index(list(traces), name="quantity")
         )
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
+        """Refuse a bad setting. `fit` does so too, so this is for a caller with work to do before it."""
         self._require_between("n_phenotypes", 1, _kernel.MAX_PHENOTYPES)
         self._require_between("n_sweeps", 1, 10_000_000)
         self._require_between("n_chains", 1, 1000)

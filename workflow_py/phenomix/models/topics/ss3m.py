@@ -1,7 +1,7 @@
 """The semi-supervised mixed membership model of Rodriguez and Perotte (2019). docs/ss3m.md has the mathematics."""
 
 from collections.abc import Collection
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from phenomix.io.errors import InputError
 from phenomix.io.tables import Source
 from phenomix.models.topics.bags import Bags
 from phenomix.models.topics.blocked import Blocked
+from phenomix.models.topics.chains import Chains
 from phenomix.models.topics.checkpoint import Folder, remove_checkpoints
 from phenomix.models.topics.guidance import Guidance, Labels
 from phenomix.models.topics.model import MixedMembership, Procedure
@@ -45,18 +46,42 @@ class SS3M(MixedMembership):
         return cls(n_phenotypes, *settings, token_prior=token_prior, procedure="published", **named)
 
     def fit(
-        self, cohort: Cohort, labels: Labels = None, seeds: Source | None = None, checkpoint: Folder = None
+        self,
+        cohort: Cohort,
+        labels: Labels = None,
+        seeds: Source | None = None,
+        checkpoint: Folder = None,
+        *,
+        keep_checkpoint: bool = False,
+        vocabulary: pd.DataFrame | None = None,
     ) -> Self:
-        """`labels` holds 1, 0 or NA by patient and condition. With a `checkpoint` folder, a broken fit resumes."""
-        self._learn(cohort, labels, seeds, checkpoint)
-        remove_checkpoints(checkpoint)
-        return self
+        """`labels` holds 1, 0 or NA by patient and condition. `vocabulary` defaults to `cohort.vocabulary(coded)`.
 
-    def _learn(self, cohort: Cohort, labels: Labels, seeds: Source | None, checkpoint: Folder) -> None:
-        """Leaves the checkpoint, for a caller that has more to do."""
+        With a `checkpoint` folder, a broken fit resumes. A caller that has more to do can ask to `keep_checkpoint`.
+        """
         if seeds is not None and self.procedure == "published":
             raise InputError("The paper's procedure takes no seeds. Use SS3M() or Phenotyper().")
-        guidance, chains = self._fit(cohort, labels, seeds, checkpoint)
+        self._fit(cohort, labels, seeds, checkpoint, vocabulary)
+        if not keep_checkpoint:
+            remove_checkpoints(checkpoint)
+        return self
+
+    def refit(self, bags: Bags, guidance: Guidance, **changes: Any) -> Self:
+        """A new model with these `changes` to its parameters, fitted to counts that are in this one's vocabulary."""
+        self._require_fitted()
+        other = replace(self, **changes)
+        other.check_parameters()
+        other._sample(bags, guidance, None)
+        other.vocabulary_, other.coverage_ = self.vocabulary_, self.coverage_
+        return other
+
+    def _learn(self, cohort: Cohort, labels: Labels, seeds: Source | None, checkpoint: Folder) -> None:
+        self.fit(cohort, labels, seeds, checkpoint, keep_checkpoint=True)
+
+    def _check_parameters(self) -> None:
+        self.check_parameters()
+
+    def _summarise(self, guidance: Guidance, chains: Chains) -> None:
         self.labels_digest_ = guidance.digest()
         active, inactive = self.strengths_[:, :-1], self.strengths_[:, -1:]
         self.share_prior_ = (self.prevalences_ * active + (1 - self.prevalences_) * inactive).clip(1e-6, 1e4)
@@ -97,8 +122,8 @@ class SS3M(MixedMembership):
             bags, guidance, self.n_phenotypes, self.n_sweeps, self.token_prior, self._threads(bags), priors, self.anchor
         )
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         self._require_between("anchor", 0.0, 100)
         if self.procedure not in ("blocked", "published"):
             raise InputError(f"procedure must be 'blocked' or 'published', not {self.procedure!r}.")
