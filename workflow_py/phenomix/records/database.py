@@ -50,17 +50,17 @@ def quoted(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def write_events(chunks: Iterable[pa.Table], path: Path) -> None:
-    with ParquetWriter(path, SCHEMA, compression="zstd", write_page_checksum=True) as writer:
+def write_events(chunks: Iterable[pa.Table], path: Path, schema: pa.Schema = SCHEMA) -> None:
+    with ParquetWriter(path, schema, compression="zstd", write_page_checksum=True) as writer:
         for chunk in chunks:
             writer.write_table(chunk)
 
 
-def sorted_on_disk(chunks: Iterable[Events]) -> Iterator[Events]:
+def sorted_on_disk(chunks: Iterable[Events], schema: pa.Schema) -> Iterator[Events]:
     """The same events in order of patient."""
     with tempfile.TemporaryDirectory(prefix="phenomix-") as scratch, connect(Path(scratch), 1, 128) as db:
         path = Path(scratch, "events.parquet")
-        write_events((chunk.to_arrow() for chunk in chunks), path)
+        write_events((chunk.to_arrow(schema) for chunk in chunks), path, schema)
         pa.default_memory_pool().release_unused()  # Or what Arrow has finished with adds to the sort's peak.
         for rows in stream(db, f"FROM read_parquet({quoted(path)}) ORDER BY patient_id"):
             yield Events.from_arrow(pa.table(rows))

@@ -1,7 +1,7 @@
 """An events table as a stream of checked, dictionary-coded chunks."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -21,6 +21,9 @@ TEXT_BYTES = 1 << 22  # Tokenised at a time.
 ROUNDED_ID = r"^-?\d(?:[.,]\d+)?[eE]\+\d+$"
 ROUNDED_ID_ADVICE = "the id was rounded to a number such as 1.2E+18. Export it again, keeping the ids as text."
 SCHEMA = pa.schema({"patient_id": pa.string(), "source": pa.string(), "token": pa.string(), "count": pa.int32()})
+# `defines` names the conditions whose labels `prepare` made from the code, joined by SEPARATOR.
+CODE_COLUMNS, SEPARATOR = ("code", "system", "defines"), "|"
+FULL_SCHEMA = pa.schema([*SCHEMA, ("time", pa.timestamp("us")), *((name, pa.string()) for name in CODE_COLUMNS)])
 
 
 @dataclass(frozen=True)
@@ -70,29 +73,79 @@ class Events:
     source: Coded
     token: Coded
     count: np.ndarray
+    time: np.ndarray | None = None  # NaT for a lasting fact, such as sex.
+    codes: dict[str, Coded] = field(default_factory=dict)  # Those of CODE_COLUMNS that the table has.
 
     def __getitem__(self, rows: Any) -> "Events":
-        return Events(self.patient[rows], self.source[rows], self.token[rows], self.count[rows])
+        time = None if self.time is None else self.time[rows]
+        codes = {name: column[rows] for name, column in self.codes.items()}
+        return Events(self.patient[rows], self.source[rows], self.token[rows], self.count[rows], time, codes)
 
-    def to_arrow(self) -> pa.Table:
-        columns = [column.to_arrow() for column in (self.patient, self.source, self.token)]
-        return pa.table([*columns, self.count], names=SCHEMA.names).cast(SCHEMA)
+    @property
+    def schema(self) -> pa.Schema:
+        optional = [*([] if self.time is None else ["time"]), *self.codes]
+        return pa.schema([*SCHEMA, *map(FULL_SCHEMA.field, optional)])
+
+    def to_arrow(self, schema: pa.Schema = SCHEMA) -> pa.Table:
+        """The columns of `schema`, null where the events lack one."""
+        coded = {"patient_id": self.patient, "source": self.source, "token": self.token} | self.codes
+        columns = {name: column.to_arrow() for name, column in coded.items() if name in schema.names}
+        columns |= {"count": self.count} | ({} if self.time is None else {"time": self.time})
+        return pa.table({name: columns.get(name, pa.nulls(len(self.count))) for name in schema.names}).cast(schema)
 
     @classmethod
     def from_arrow(cls, table: pa.Table) -> "Events":
-        return cls(Coded.of(table[0]), Coded.of(table[1]), Coded.of(table[2]), table[3].to_numpy())
+        patient, source, token = (Coded.of(table[name]) for name in ("patient_id", "source", "token"))
+        time = table["time"].to_numpy() if "time" in table.column_names else None
+        return cls(patient, source, token, table["count"].to_numpy(), time, _codes(table))
+
+    def distinct_codes(self) -> Iterator[tuple[str | None, ...]]:
+        """Source, token and CODE_COLUMNS of the events that have any of those, without most of the repeats."""
+        coded = {"source": self.source, "token": self.token} | self.codes
+        filled = ~np.all([column.blank() for column in self.codes.values()], axis=0) & (self.count > 0)
+        positions = pa.table({name: column.codes[filled] for name, column in coded.items()})
+        distinct = positions.group_by(list(coded), use_threads=False).aggregate([])
+        words = {name: column.words.take(distinct[name]).to_pylist() for name, column in coded.items()}
+        return zip(
+            *(words.get(name, [None] * len(distinct)) for name in ("source", "token", *CODE_COLUMNS)), strict=True
+        )
 
 
-def read_events(events: tables.Source) -> Iterator[Events]:
-    """Check and tokenise an events table. Sources and tokens come in lower case."""
-    name, empty = tables.name_of(events), True
-    for rows, chunk in tables.read_chunks(events, ("patient_id", "source"), ("token", "text", "count")):
+class Clock:
+    """Reads the `time` column of one table, chunk by chunk."""
+
+    def __init__(self) -> None:
+        # A date such as 31/01/2024 from an earlier chunk, which tells how to read 01/02/2024 in a later one.
+        self.example: list[str] = []
+
+    def read(self, place: pd.DataFrame, cells: Any) -> np.ndarray:
+        if pa.types.is_temporal(cells.type):
+            cells = pc.local_timestamp(cells) if pa.types.is_timestamp(cells.type) and cells.type.tz else cells
+            return np.asarray(cells.cast(pa.timestamp("us"), safe=False))
+        spelled = Coded.of(cells)
+        used, first_rows = np.unique(spelled.codes, return_index=True)
+        spellings = [*self.example, *spelled.words.take(used).to_pylist()]
+        distinct = pd.DataFrame({"time": pd.array(spellings, "string[pyarrow]")})
+        distinct.attrs = place.attrs
+        distinct.index = pd.Index([*[0] * len(self.example), *place.index[first_rows]])
+        times = tables.dates(distinct.sort_index(), "time")[distinct.index]
+        of_word = np.full(len(spelled.words), np.datetime64("NaT"), "datetime64[us]")
+        of_word[used] = times.to_numpy()[len(self.example) :]
+        self.example = distinct["time"][times.dt.day > 12].tolist()[:1]
+        return of_word[spelled.codes]
+
+
+def read_events(events: tables.Source, dated: bool = True) -> Iterator[Events]:
+    """Check and tokenise an events table. Sources and tokens come in lower case. Times are read if `dated`."""
+    name, empty, clock = tables.name_of(events), True, Clock()
+    optional = ("token", "text", "count", *CODE_COLUMNS, *(["time"] if dated else []))
+    for rows, chunk in tables.read_chunks(events, ("patient_id", "source"), optional, only=True):
         if not {"token", "text"} & set(chunk.column_names):
             raise InputError(f"{name} has no column 'token' or 'text'. Add one, or correct the header.")
         if len(rows):
             place = pd.DataFrame(index=rows)
             place.attrs["name"] = name
-            for part in _checked(place, chunk):
+            for part in _checked(place, chunk, clock):
                 empty = empty and not len(part.count)
                 yield part
     if empty:
@@ -132,7 +185,7 @@ def by_patient(chunks: Iterable[Events], size: int) -> Iterator[list[Events]]:
     yield from [before, batch] if before and not 0 < seen % size < size / 2 else [before + batch]
 
 
-def _checked(place: pd.DataFrame, chunk: pa.Table) -> Iterator[Events]:
+def _checked(place: pd.DataFrame, chunk: pa.Table, clock: Clock) -> Iterator[Events]:
     def column(name: str) -> Any:
         return chunk[name] if name in chunk.column_names else pa.nulls(len(chunk), pa.string())
 
@@ -150,12 +203,19 @@ def _checked(place: pd.DataFrame, chunk: pa.Table) -> Iterator[Events]:
     rows = slice(None) if filled.all() else filled
     if "text" not in chunk.column_names:
         tables.refuse(place, filled & ~has_token, "the token is blank. Fill it in or remove the row.")
-    yield Events(patient, source, token, count * has_token)[rows]
+    time = clock.read(place, chunk["time"]) if "time" in chunk.column_names else None
+    events = Events(patient, source, token, count, time, _codes(chunk))
+    yield replace(events, count=count * has_token)[rows]
     written = np.flatnonzero(has_text & ~has_token)
     if len(written):
         for note, words in tokenised(notes.take(written), NEGATION):
-            row = written[note]
-            yield Events(patient[row], source[row], words, count[row])
+            # A note's own code, such as its type, is not the code of each of its words.
+            blanks = {name: Coded.of(pa.nulls(len(note), pa.string())) for name in events.codes}
+            yield replace(events[written[note]], token=words, codes=blanks)
+
+
+def _codes(table: pa.Table) -> dict[str, Coded]:
+    return {name: Coded.of(table[name]) for name in CODE_COLUMNS if name in table.column_names}
 
 
 def tokenised(notes: Any, negation: bool) -> Iterator[tuple[np.ndarray, Coded]]:
