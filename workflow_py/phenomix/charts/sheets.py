@@ -10,12 +10,20 @@ import pandas as pd
 
 from phenomix.io.errors import InputError
 from phenomix.io.tables import write_table
+from phenomix.records.labels import DRAW
+from phenomix.records.sampling import draw_mark
 
 log = logging.getLogger(__name__)
 
 
-def blank_sheet(patients: Iterable[str], conditions: Iterable[str]) -> pd.DataFrame:
-    return pd.DataFrame(np.nan, pd.Index(patients, dtype=str, name="patient_id"), list(conditions))
+def blank_sheet(
+    patients: Iterable[str], conditions: Iterable[str], designs: Iterable[str] | None = None
+) -> pd.DataFrame:
+    """With each chart's sampling design, the sheet records it in a last column that means nothing to the reviewer."""
+    sheet = pd.DataFrame(np.nan, pd.Index(patients, dtype=str, name="patient_id"), list(conditions))
+    if designs is not None:
+        sheet[DRAW] = [draw_mark(patient, design) for patient, design in zip(sheet.index, designs, strict=True)]
+    return sheet
 
 
 def require_new(*paths: Path) -> None:

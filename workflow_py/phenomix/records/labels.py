@@ -4,7 +4,8 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from phenomix.io.tables import Source, booleans, key, name_of, read_table, refus
 from phenomix.records.events import ROUNDED_ID, ROUNDED_ID_ADVICE, Coded
 
 REMARKS = r"(?<![a-z])(note|remark|comment|reviewer|date)s?(?![a-z])"  # Free text under such a name is no condition.
+DRAW = "phenomix_draw"  # The column in which one of our sheets records how each chart was drawn.
 SPLITS = ("train", "validation", "test")
 SPLIT_NAMES = {
     "training": "train",
@@ -23,6 +25,17 @@ SPLIT_NAMES = {
     "tuning": "validation",
     "held_out": "test",
 }
+
+Labels: TypeAlias = Source | Sequence[Source] | None
+
+
+class LabelFile(NamedTuple):
+    """One table of labels."""
+
+    name: str
+    path: Path | None
+    labels: pd.DataFrame  # 1, 0 or NaN, by patient and condition.
+    draws: pd.Series  # The column DRAW by patient, where it is filled.
 
 
 def read_patients(
@@ -68,31 +81,50 @@ def require_once(table: pd.DataFrame, columns: Sequence[str] = ("patient_id",)) 
 
 def read_labels(sources: Source | Sequence[Source], patients: Iterable[str] | None = None) -> pd.DataFrame:
     """1, 0 or NaN by patient and condition, from one or more tables, wide or long, which must not disagree."""
-    merged: dict[str, pd.Series] = {}
-    ids = pd.Index([], dtype=str)
-    origins: list[tuple[pd.DataFrame, str, pd.Series]] = []
-    for source in sources if isinstance(sources, list | tuple) else [sources]:
-        table = read_patients(
-            source.to_frame() if isinstance(source, pd.Series) else source, (), ("condition", "label")
-        )
-        columns = _conditions(table)
+    return merged(read_label_files(sources, patients))
+
+
+def merged(files: Sequence[LabelFile]) -> pd.DataFrame:
+    """The files' labels in one table, which remembers how its charts were drawn."""
+    if not files:
+        return pd.DataFrame(index=pd.Index([], dtype=str, name="patient_id"))
+    labels = pd.concat([file.labels for file in files]).groupby("patient_id").first()
+    if draws := {patient: draw for file in files for patient, draw in file.draws.items()}:
+        labels.attrs[DRAW] = draws
+    return labels
+
+
+def read_label_files(sources: Labels, patients: Iterable[str] | None = None) -> list[LabelFile]:
+    """Each table's labels apart, with one spelling of each condition. They must not disagree."""
+    files = []
+    spellings: dict[str, str] = {}
+    origins: list[tuple[pd.DataFrame, str, pd.Series, pd.Series]] = []
+    for source in [] if sources is None else sources if isinstance(sources, list | tuple) else [sources]:
+        source = source.to_frame() if isinstance(source, pd.Series) else source
+        table = read_patients(source, (), ("condition", "label", DRAW))
+        columns = _conditions(table.drop(columns=DRAW, errors="ignore"))
         if patients is not None:
             labelled = np.concatenate([values.dropna().index for values in columns.values()])
             require_known(table[table.index.isin(labelled)], patients)
-        ids = ids.union(pd.Index(table["patient_id"].unique(), dtype=str))
+        found = {}
         for name, values in columns.items():
-            name = next((other for other in merged if key(other) == key(name)), name)
-            values = values.dropna()
-            labels = values.set_axis(pd.Index(table["patient_id"][values.index], dtype=str))
-            for other, other_name, rows in origins:
+            name, values = spellings.setdefault(key(name), name), values.dropna()
+            found[name] = labels = values.set_axis(pd.Index(table["patient_id"][values.index], dtype=str))
+            for other, other_name, rows, earlier in origins:
                 if other_name == name:
-                    _require_agreement(table.loc[values.index], labels, other, rows, merged[name], name)
-            origins.append((table, name, pd.Series(values.index, labels.index)))
-            merged[name] = merged[name].combine_first(labels) if name in merged else labels
-    if patients is not None:
-        ids = ids[ids.isin(patients)]
-    ids = ids.sort_values().rename("patient_id")
-    return pd.DataFrame({name: labels.reindex(ids) for name, labels in merged.items()}, index=ids, dtype=float)
+                    _require_agreement(table.loc[values.index], labels, other, rows, earlier, name)
+            origins.append((table, name, pd.Series(values.index, labels.index), labels))
+        ids = pd.Index(table["patient_id"].unique(), dtype=str, name="patient_id").sort_values()
+        ids = ids if patients is None else ids[ids.isin(patients)]
+        path = None if isinstance(source, pd.DataFrame) else Path(source).resolve()
+        files.append(LabelFile(name_of(source), path, pd.DataFrame(found, ids, dtype=float), _draws(source, table)))
+    return files
+
+
+def _draws(source: Source, table: pd.DataFrame) -> pd.Series:
+    if DRAW in table:
+        return table.groupby("patient_id")[DRAW].first().dropna()
+    return pd.Series(source.attrs.get(DRAW, {}) if isinstance(source, pd.DataFrame) else {}, dtype=str)
 
 
 def _conditions(table: pd.DataFrame) -> dict[str, pd.Series]:
