@@ -1,11 +1,13 @@
 """Arguments that several commands share."""
 
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Sequence
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
 import click
+
+from phenomix.io.output import require_folder, require_writable
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -14,19 +16,33 @@ threads = click.option("--threads", type=click.IntRange(min=1), help="Threads to
 seed = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Random seed.")
 
 
-def output(what: str) -> Callable[[Any], Any]:
-    """`-o`, which may not name one of the command's own input files."""
+def output_file(what: str, required: bool = True) -> Callable[[Any], Any]:
+    """`-o FILE`, checked before the command does any work."""
+    return _output(what, required, require_writable)
 
+
+def output_folder(what: str, files: Sequence[str] = ()) -> Callable[[Any], Any]:
+    """`-o FOLDER`, checked before the command does any work, as are the `files` that it will write there."""
+    return _output(what, True, partial(require_folder, files=files), files)
+
+
+def output(what: str) -> Callable[[Any], Any]:
+    """`-o`, a file or a folder."""
+    return _output(what, True, lambda path: require_folder(path) if path.is_dir() else require_writable(path))
+
+
+def _output(what: str, required: bool, check: Callable[[Path], None], files: Sequence[str] = ()) -> Any:
     def decorate(command: Callable[..., Any]) -> Any:
         @wraps(command)
-        def guarded(*, output: Path, **others: Any) -> Any:
-            spare(
-                output,
-                *(item for value in others.values() for item in (value if isinstance(value, tuple) else [value])),
-            )
+        def guarded(*, output: Path | None, **others: Any) -> Any:
+            if output is not None:
+                inputs = [item for value in others.values() for item in (value if type(value) is tuple else [value])]
+                for path in (output, *(output / name for name in files)):
+                    spare(path, *inputs)
+                check(output)
             return command(output=output, **others)
 
-        return click.option("-o", "--output", type=click.Path(path_type=Path), required=True, help=what)(guarded)
+        return click.option("-o", "--output", type=click.Path(path_type=Path), required=required, help=what)(guarded)
 
     return decorate
 

@@ -19,6 +19,11 @@ Source: TypeAlias = str | PathLike[str] | pd.DataFrame
 
 MISSING = ("na", "n/a", "nan", "null", "#n/a", "<na>", ".", "?", "unknown", "\\n")
 TRUTH = {"1": 1.0, "yes": 1.0, "y": 1.0, "true": 1.0, "t": 1.0, "0": 0.0, "no": 0.0, "n": 0.0, "false": 0.0, "f": 0.0}
+# A reviewer's ways of saying that the chart was read and does not decide the question.
+UNSURE = (
+    r"\?+|u|unsure|uncertain|unclear|undecided|undetermined|indeterminate|equivocal|maybe|unknown|"
+    r"not (sure|clear|certain)|(can ?not|can.?t|unable to) (tell|say|decide|determine)|(do not|don.?t) know"
+)
 DATE_SPELLINGS = (
     "%Y %m %d",
     "%d %m %Y",
@@ -137,6 +142,24 @@ def booleans(table: pd.DataFrame, column: str) -> pd.Series:
     values = pd.Series(np.array([*map(_truth, spellings), np.nan])[codes], table.index, name=column)
     refuse(table, values < 0, f"{column!r} must be 1/0, yes/no or true/false, or blank for unknown.")
     return values
+
+
+def is_unsure(cell: object) -> bool:
+    return bool(re.fullmatch(UNSURE, " ".join(unicodedata.normalize("NFKC", str(cell)).lower().split())))
+
+
+def is_answer(cell: object) -> bool:
+    """Whether a cell says yes, no or unsure."""
+    return _truth(cell) >= 0 or is_unsure(cell)
+
+
+def answers(table: pd.DataFrame, column: str) -> tuple[pd.Series, pd.Series]:
+    """A reviewer's column as `booleans` gives it, and which of its rows say "unsure" or "?". Those are NaN."""
+    codes, spellings = pd.factorize(table[column])
+    unsure = pd.Series(np.array([*map(is_unsure, spellings), False])[codes], table.index, name=column)
+    values = pd.Series(np.array([*map(_truth, spellings), np.nan])[codes], table.index, name=column).mask(unsure)
+    refuse(table, values < 0, f"{column!r} must be 1/0, yes/no or true/false; ? for unsure; or blank if not read.")
+    return values, unsure
 
 
 def _truth(cell: object) -> float:

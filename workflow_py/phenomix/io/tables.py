@@ -15,11 +15,12 @@ import pandas as pd
 import pyarrow as pa
 
 from phenomix.io import readers
-from phenomix.io.cells import Source, booleans, dates, key, name_of, numbers, refuse, text
+from phenomix.io.cells import Source, answers, booleans, dates, key, name_of, numbers, refuse, text
 from phenomix.io.writers import write_chunks, write_table
 
 __all__ = [
     "Source",
+    "answers",
     "booleans",
     "dates",
     "key",

@@ -2,7 +2,9 @@
 
 import math
 import re
+import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ import pyarrow as pa
 from phenomix.io.cells import FORMULA
 from phenomix.io.errors import InputError
 from phenomix.io.output import atomic
+from phenomix.io.scratch import scratch_folder
 
 SHEET_CELLS = 1_000_000  # Within a spreadsheet's rows, and under a minute to write.
 
@@ -76,4 +79,16 @@ def _write_sheet(frames: Iterator[pd.DataFrame], path: Path) -> None:
         longest = max(len(str(cell.value or "")) for cell in cells)
         sheet.column_dimensions[cells[0].column_letter].width = min(longest + 3, 60)
     sheet.freeze_panes = "A2"
-    book.save(path)
+    with _temporary_files_in(path.parent):
+        book.save(path)
+
+
+@contextmanager
+def _temporary_files_in(folder: Path) -> Iterator[None]:
+    """openpyxl writes each sheet to a temporary file first, which a kill would leave where no later run looks."""
+    with scratch_folder(folder) as scratch:
+        usual, tempfile.tempdir = tempfile.tempdir, str(scratch)
+        try:
+            yield
+        finally:
+            tempfile.tempdir = usual
