@@ -5,9 +5,10 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from phenomix.models.phenotyper import regression
-from phenomix.models.phenotyper.blend import fit_trust
-from phenomix.models.phenotyper.hints import name_hints
+from phenomix.models.phenotyper.learners import length, ridge, self_training
+from phenomix.models.phenotyper.names import name_matches
 from phenomix.models.phenotyper.prevalence import Evidence, estimate_prevalences, intercepts
+from phenomix.models.phenotyper.stacking import fit_weights
 
 
 def test_the_regression_finds_scikit_learns_mode(monkeypatch):
@@ -26,7 +27,9 @@ def test_plenty_of_labels_give_the_true_trust_and_share_it_with_a_condition_that
     rng = np.random.default_rng(0)
     scores, true = rng.normal(size=(6000, 5, 3)), np.array([1.2, 0, -0.5])
     outcomes = rng.random((6000, 5)) < expit(scores @ true - 1)
-    trust = fit_trust(["plain", "lift", "length"], scores, outcomes, np.ones((6000, 5)) * [1, 1, 1, 1, 0])
+    trust = fit_weights(
+        [ridge.PRIOR, self_training.PRIOR, length.PRIOR], scores, outcomes, np.ones((6000, 5)) * [1, 1, 1, 1, 0]
+    )
     assert np.abs(trust[:4] - true).max() < 0.12  # three standard errors
     assert np.abs(trust[4] - true).max() < 0.35
 
@@ -52,5 +55,5 @@ def test_each_design_is_recognised(design):
 
 
 def test_names_hint_at_tokens_with_their_stems():
-    hints = name_hints(["diabetic", "renin", "renal", "failure"], ["Diabetes", "Renal failure", "Heart failure"])
+    hints = name_matches(["diabetic", "renin", "renal", "failure"], ["Diabetes", "Renal failure", "Heart failure"])
     assert hints.tolist() == [[1, 0, 0], [0, 0, 0], [0, 1, 0], [0, 0.5, 0.5]]

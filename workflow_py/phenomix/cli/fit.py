@@ -40,7 +40,7 @@ def _prevalence(
 @click.option("--coded", metavar="SOURCE", multiple=True, help="A further source whose tokens cannot be names.")
 @options.threads
 @options.seed
-@options.output("The model file.")
+@options.output_file("The model file.")
 def fit(
     events: Path,
     labels: tuple[Path, ...],

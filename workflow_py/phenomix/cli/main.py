@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from phenomix.io.errors import InputError
+from phenomix.cli.failures import guarded
 
 # Each is the function of that name in the module of that name, in the order of a study.
 COMMANDS = (
@@ -37,15 +37,13 @@ class Commands(click.Group):
         return getattr(import_module(f"phenomix.cli.{name}"), name)
 
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        logging.basicConfig(format="%(message)s")
+        logging.getLogger("phenomix").setLevel(logging.INFO)
+        with guarded():
             return super().invoke(ctx)
-        except (InputError, MemoryError, OSError) as error:
-            raise click.ClickException(str(error)) from error
 
 
 @click.group(cls=Commands)
 @click.version_option(package_name="phenomix")
 def main() -> None:
     """Find who has which disease in health records, from few labels or none."""
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("phenomix").setLevel(logging.INFO)

@@ -16,7 +16,7 @@ from phenomix.cli import chart_options, options
 @chart_options.split
 @click.option("--skip", type=options.FILE, multiple=True, help="A table of patients never to pick. Can be repeated.")
 @options.seed
-@options.output("The sheet to fill in: .xlsx or .csv.")
+@options.output_file("The sheet to fill in: .xlsx or .csv.")
 def next_charts(
     model: Path,
     events: Path,

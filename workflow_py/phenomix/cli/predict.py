@@ -13,7 +13,7 @@ BATCH = 5000  # Patients scored at a time.
 @click.argument("model", type=options.FILE)
 @click.argument("events", type=options.FILE)
 @options.threads
-@options.output("The scores: .csv, .parquet or .xlsx.")
+@options.output_file("The scores: .csv, .parquet or .xlsx.")
 def predict(model: Path, events: Path, threads: int | None, output: Path) -> None:
     """Give each patient a probability of each condition.
 

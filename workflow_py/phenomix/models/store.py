@@ -11,11 +11,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csc_array
 
 from phenomix.io.errors import InputError
 from phenomix.io.output import atomic
+from phenomix.models.migrations import MIGRATIONS, Record
 
-FORMAT = 1
+FORMAT = 2
 DOCUMENT, DIGEST = "model.json", "digest.txt"
 # The only modules that a file can cause to be imported, by the class at its root.
 ROOTS = {"LatentClassModel", "MC3M", "Phenotyper", "SS3M"}
@@ -56,7 +58,7 @@ def load(path: str | PathLike[str]) -> Any:
                         raise ValueError("the contents have changed")
                     if (root := document["model"]["class"]) in ROOTS:
                         getattr(import_module("phenomix"), root)
-                    return _decode(document["model"], archive)
+                    return _decode(document["model"], archive, document["format"])
         except Exception as error:  # Damage can surface from zipfile, json, numpy or pandas, as almost anything.
             raise InputError(f"{name} is damaged or is not a phenomix model. Copy it again, or refit.") from error
     raise InputError(
@@ -92,6 +94,9 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
         case np.ndarray():
             arrays.append(value)
             return {"type": "array", "number": len(arrays) - 1}
+        case csc_array():
+            parts = [value.data, value.indices, value.indptr]
+            return {"type": "sparse", "parts": inner(parts), "shape": inner(list(value.shape))}
         case pd.Index():
             return {"type": "index", "values": inner(value.to_numpy()), "names": inner(list(value.names))}
         case pd.Series():
@@ -118,9 +123,9 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     raise TypeError(f"A model file cannot hold a {type(value).__name__}.")
 
 
-def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
+def _decode(node: Any, archive: zipfile.ZipFile, format: int) -> Any:
     def inner(item: Any) -> Any:
-        return _decode(item, archive)
+        return _decode(item, archive, format)
 
     match node:
         case None | bool() | int() | float() | str():
@@ -140,6 +145,10 @@ def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
                 array = np.lib.format.read_array(stream, allow_pickle=False)
                 stream.read()  # The checksum is compared only at the member's end.
             return array
+        case {"type": "sparse", "parts": parts, "shape": shape}:
+            matrix = csc_array(tuple(inner(parts)), shape=tuple(shape))
+            matrix.check_format()  # SciPy's products trust the indices.
+            return matrix
         case {"type": "index", "values": values, "names": [name]}:
             return pd.Index(inner(values), name=inner(name), tupleize_cols=False)
         case {"type": "index", "values": values, "names": names}:
@@ -149,7 +158,10 @@ def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
         case {"type": "frame", "values": values, "index": index, "columns": columns}:
             return pd.DataFrame(dict(enumerate(inner(values))), inner(index)).set_axis(inner(columns), axis="columns")
         case {"type": "object", "class": name, "parameters": parameters, "fitted": fitted}:
-            model = Stored.classes[name](**{key: inner(item) for key, item in parameters.items()})
-            vars(model).update({key: inner(item) for key, item in fitted.items() if key.endswith("_")})
+            record = Record(name, *({key: inner(item) for key, item in part.items()} for part in (parameters, fitted)))
+            for earlier in range(format, FORMAT):
+                record = MIGRATIONS[earlier](record)
+            model = Stored.classes[record.class_name](**record.parameters)
+            vars(model).update({key: item for key, item in record.fitted.items() if key.endswith("_")})
             return model
     raise ValueError("unknown kind of node")

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Self
 
@@ -11,13 +11,14 @@ import pandas as pd
 from scipy.special import expit
 
 from phenomix.io.errors import InputError
+from phenomix.io.memory import require_memory
 from phenomix.io.tables import Source, key
 from phenomix.models.estimator import Estimator, thread_count
-from phenomix.models.phenotyper.features import Corpus, Features, features_of
-from phenomix.models.phenotyper.folds import Trial, try_views
+from phenomix.models.phenotyper.classifier import StackedClassifier, calibrate
+from phenomix.models.phenotyper.cross_validation import Trial, try_views
+from phenomix.models.phenotyper.features import Corpus, Features
 from phenomix.models.phenotyper.prevalence import BY_LABEL
-from phenomix.models.phenotyper.readout import ReadOut, calibrate
-from phenomix.models.topics.bags import Bags, require_cohort, require_memory
+from phenomix.models.topics.bags import Bags, require_cohort
 from phenomix.models.topics.checkpoint import Folder, remove_checkpoints
 from phenomix.models.topics.guidance import Guidance, Labels
 from phenomix.models.topics.ss3m import SS3M
@@ -66,7 +67,7 @@ class Phenotyper(Estimator):
     @property
     def prevalence_(self) -> pd.DataFrame:
         """By condition: the `prevalence` that the scores average to in the training cohort, and its `basis`."""
-        return self.readout_.prevalence.loc[self.conditions_]
+        return self.classifier_.prevalence.loc[self.conditions_]
 
     def fit(
         self, cohort: Cohort, labels: Labels = None, seeds: Source | None = None, checkpoint: Folder = None
@@ -87,10 +88,10 @@ class Phenotyper(Estimator):
             n_jobs=self.n_jobs,
             progress=self.progress,
         )
-        ss3m._check_parameters()
+        ss3m.check_parameters()
         require_memory(_bytes(cohort, guidance, ss3m.n_phenotypes), "Fit fewer conditions, or a sample of patients.")
-        ss3m._learn(cohort, guidance, None, checkpoint)
-        idf, readout = np.ones(len(ss3m.vocabulary_), np.float32), ReadOut.empty()
+        ss3m.fit(cohort, guidance, None, checkpoint, keep_checkpoint=True)
+        idf, readout = np.ones(len(ss3m.vocabulary_), np.float32), StackedClassifier.empty()
         if guidance.conditions:
             with threadpool_limits(1, "blas"):  # Its rounding depends on its threads, and the folds have their own.
                 idf, trial = self._try_views(cohort, guidance.sorted(), ss3m)
@@ -100,15 +101,15 @@ class Phenotyper(Estimator):
                 "Cases and controls seem to have been picked apart, so the prevalence is a rough estimate, and too "
                 "low if the cases were obvious ones. State it if you know it."
             )
-        self.ss3m_, self.idf_, self.readout_ = ss3m, idf, readout
+        self.ss3m_, self.idf_, self.classifier_ = ss3m, idf, readout
         remove_checkpoints(checkpoint)
         return self
 
     def predict_proba(self, cohort: Cohort) -> pd.DataFrame:
         """Patients by conditions. A patient's score depends on that patient's record alone."""
         self._require_fitted()
-        scores = expit(self.readout_.log_odds(self._features(self._sampler().bags(cohort))))
-        return pd.DataFrame(scores, cohort.patients, self.readout_.trust.index)[self.conditions_]
+        scores = expit(self.classifier_.log_odds(self._features(self._sampler().bags(cohort))))
+        return pd.DataFrame(scores, cohort.patients, self.classifier_.weights.index)[self.conditions_]
 
     def transform(self, cohort: Cohort) -> pd.DataFrame:
         """Each phenotype's share of each patient's record."""
@@ -122,14 +123,12 @@ class Phenotyper(Estimator):
             raise InputError(f"The model has no condition {condition!r}. It has: {', '.join(self.conditions_)}.")
         bags = Bags.of(cohort.select([patient_id]), self.vocabulary_)
         features = self._features(bags)
-        baseline, parts = self.readout_.split(features, self.readout_.trust.index.get_loc(condition))
+        baseline, parts = self.classifier_.split(features, self.classifier_.weights.index.get_loc(condition))
         held, counts = bags.counts.indices, bags.counts.data
 
         # A phenotype's part goes to the tokens that make up its share, and what the prior makes up to the baseline.
-        allocated = self.ss3m_.phi_[0, held] * self.ss3m_.shares(bags)
-        allocated *= (counts / allocated.sum(axis=1))[:, None]
-        through_shares = allocated @ (parts["shares"] / (allocated.sum(axis=0) + self.ss3m_.share_prior_[0]))
-        baseline += parts["shares"].sum() - through_shares.sum()
+        through_shares = self.ss3m_.token_fractions(bags) @ parts["topics"]
+        baseline += parts["topics"].sum() - through_shares.sum()
 
         tokens = self.vocabulary_.iloc[held][["source", "token"]]
         tokens = tokens.assign(count=counts, contribution=(parts["tfidf"] + parts["damped"])[held] + through_shares)
@@ -138,11 +137,12 @@ class Phenotyper(Estimator):
 
     def _try_views(self, cohort: Cohort, guidance: Guidance, ss3m: SS3M) -> tuple[np.ndarray, Trial]:
         rng, bags = np.random.default_rng(self.random_state), ss3m.bags(cohort)
-        corpus = Corpus(bags.counts, ss3m.shares(bags), ss3m.vocabulary_, rng)
-        brief = replace(ss3m, n_sweeps=min(ss3m.n_sweeps, FOLD_SWEEPS), progress=False)
+        corpus = Corpus(bags.counts, ss3m.vocabulary_, lambda: ss3m.topic_proportions(bags), int(rng.integers(2**32)))
 
         def refit(fewer: Guidance) -> np.ndarray:
-            return brief.fit(cohort, fewer).shares(bags)
+            return ss3m.refit(bags, fewer, n_sweeps=min(ss3m.n_sweeps, FOLD_SWEEPS), progress=False).topic_proportions(
+                bags
+            )
 
         return corpus.idf, try_views(corpus, guidance, refit, rng, thread_count(self.n_jobs))
 
@@ -150,7 +150,7 @@ class Phenotyper(Estimator):
         return self.ss3m_.set_params(n_jobs=self.n_jobs)
 
     def _features(self, bags: Bags) -> Features:
-        return features_of(bags.counts, self.ss3m_.shares(bags), self.vocabulary_, self.idf_)
+        return Features(bags.counts, self.vocabulary_, self.idf_, lambda: self.ss3m_.topic_proportions(bags))
 
     def _stated(self, conditions: list[str]) -> dict[str, float]:
         if self.prevalence is None:

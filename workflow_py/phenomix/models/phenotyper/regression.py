@@ -10,9 +10,10 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit
 
+from phenomix.models.phenotyper.features import TINY
+
 MAX_STEPS = 30
 TOLERANCE = 1e-3  # of the squared gradient, relative to the first
-TINY = 1e-20
 
 
 def fit_logistic(

@@ -8,22 +8,22 @@ import numpy as np
 import pandas as pd
 
 from phenomix.io.writers import write_table
-from phenomix.models.phenotyper.folds import Trial
+from phenomix.models.phenotyper.classifier import calibrate
+from phenomix.models.phenotyper.cross_validation import Trial
 from phenomix.models.phenotyper.model import Phenotyper
-from phenomix.models.phenotyper.readout import calibrate
 from phenomix.study.ss3m.baselines import Baseline
 from phenomix.study.ss3m.benchmark_split import Bed
 from phenomix.study.ss3m.labelled import draw_labels
 
 PARTS = {  # Each with the first words of its views' names.
-    "plain regression, calibrated": ("plain",),
-    "with tokens that keep company": ("broad",),
-    "with self-training": ("lift", "focused"),
+    "plain regression, calibrated": ("ridge",),
+    "with tokens that keep company": ("lsa prior",),
+    "with self-training": ("self-training", "adaptive ridge"),
     "with a few decisive tokens": ("sparse",),
     "with related conditions": ("related",),
     "with record length": ("length",),
-    "with SS3M's shares": ("own share", "all shares"),
-    "with the condition's name": ("hints", "hinted"),
+    "with SS3M's shares": ("own topic", "all topics"),
+    "with the condition's name": ("keyword",),
 }
 
 
@@ -41,7 +41,7 @@ def ladder(bed: Bed, labels: pd.DataFrame, **settings: Any) -> Iterator[tuple[st
     so_far: tuple[str, ...] = ()
     for step, views in PARTS.items():
         so_far += views
-        model.readout_ = calibrate(
+        model.classifier_ = calibrate(
             model.trial.only([name for name in model.trial.views if name.startswith(so_far)]), {}
         )
         yield step, model.predict_proba(bed.test)

@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from phenomix.models.phenotyper.blend import fit_trust
+from phenomix.models.phenotyper.cross_validation import Trial
 from phenomix.models.phenotyper.features import Features
-from phenomix.models.phenotyper.folds import Trial
+from phenomix.models.phenotyper.learners.base import LinearScore
 from phenomix.models.phenotyper.prevalence import Evidence, estimate_prevalences, intercepts
-from phenomix.models.phenotyper.views import View
+from phenomix.models.phenotyper.stacking import fit_weights
 from phenomix.models.store import Stored
 
 PRESUMED_IN_BLEND = 0.25
@@ -25,9 +25,9 @@ ROUNDS = 2
 
 
 @dataclass(eq=False)
-class ReadOut(Stored):
-    views: dict[str, View]
-    trust: pd.DataFrame  # conditions by views
+class StackedClassifier(Stored):
+    learners: dict[str, LinearScore]
+    weights: pd.DataFrame  # conditions by views
     intercept: np.ndarray
     prevalence: pd.DataFrame
 
@@ -38,16 +38,17 @@ class ReadOut(Stored):
     def log_odds(self, features: Features) -> np.ndarray:
         """Patients by conditions."""
         terms = (
-            self.trust[name].to_numpy() * np.arcsinh(view(features), dtype=float) for name, view in self.views.items()
+            self.weights[name].to_numpy() * np.arcsinh(view(features), dtype=float)
+            for name, view in self.learners.items()
         )
-        return sum(terms, np.tile(self.intercept, (features["lengths"].shape[0], 1)))
+        return sum(terms, np.tile(self.intercept, (len(features), 1)))
 
     def split(self, features: Features, condition: int) -> tuple[float, dict[str, np.ndarray]]:
         """One patient's log-odds as that of an empty record, plus a part for each feature of each block."""
         baseline = self.intercept[condition]
-        parts = {block: np.zeros(values.shape[1]) for block, values in features.items()}
-        for name, view in self.views.items():
-            trust, empty = self.trust[name].iloc[condition], float(view.offset[condition])
+        parts = {block: np.zeros(features[block].shape[1]) for block in ("tfidf", "damped", "lengths", "topics")}
+        for name, view in self.learners.items():
+            trust, empty = self.weights[name].iloc[condition], float(view.offset[condition])
             terms = features[view.block].toarray()[0].astype(float) * view.weights[:, condition]
             # What a view adds is shared out in proportion: by the slope of the chord of asinh.
             rise = np.arcsinh(empty + terms.sum()) - np.arcsinh(empty)
@@ -57,15 +58,20 @@ class ReadOut(Stored):
         return baseline, parts
 
 
-def calibrate(trial: Trial, stated: Mapping[str, float]) -> ReadOut:
+def calibrate(trial: Trial, stated: Mapping[str, float]) -> StackedClassifier:
     """`stated` has the prevalences that the user gave."""
-    views, labels, whole, held_out, (rows, outcomes, weights) = trial
+    views, priors, labels, whole, held_out, (rows, outcomes, weights) = trial
     names = list(views)
     read = weights == 1
     chance = np.zeros_like(outcomes)
     # A presumed control counts only as far as it is unlikely to be a case, which the previous round tells.
     for _ in range(ROUNDS if weights[~read].any() else 1):
-        trust = fit_trust(names, held_out, outcomes, np.where(read, 1, PRESUMED_IN_BLEND * weights * (1 - chance)))
+        trust = fit_weights(
+            [priors[name] for name in names],
+            held_out,
+            outcomes,
+            np.where(read, 1, PRESUMED_IN_BLEND * weights * (1 - chance)),
+        )
         # A labelled patient's own score is too good to be true, so the out-of-fold one takes its place.
         cohort = np.einsum("pcv,cv->pc", whole, trust)
         cohort[rows] = np.where(weights > 0, np.einsum("pcv,cv->pc", held_out, trust), cohort[rows])
@@ -78,4 +84,4 @@ def calibrate(trial: Trial, stated: Mapping[str, float]) -> ReadOut:
             prevalence.loc[condition] = [value, "stated"]
         intercept = np.array([intercepts(*pair) for pair in zip(cohort.T, prevalence["prevalence"], strict=True)])
         chance = expit(cohort[rows] + intercept)
-    return ReadOut(views, pd.DataFrame(trust, labels.columns, names), intercept, prevalence)
+    return StackedClassifier(views, pd.DataFrame(trust, labels.columns, names), intercept, prevalence)

@@ -9,42 +9,21 @@ Each condition has a free intercept, so the trust is the same however many of th
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
+from phenomix.models.phenotyper.learners.base import Prior
 
-class Prior(NamedTuple):
-    typical: float
-    common_sd: float
-    own_sd: float
-    signed: bool = False
-
-
-PRIORS = {
-    "plain": Prior(0.25, 0.7, 0.4),
-    "broad": Prior(0.15, 0.7, 0.4),
-    "lift": Prior(0.45, 0.5, 0.4),
-    "focused": Prior(0.4, 0.5, 0.4),
-    "sparse": Prior(0.12, 1.0, 0.7),
-    "own share": Prior(0.05, 1.0, 0.5),
-    "all shares": Prior(0.1, 0.7, 0.4),
-    "hints": Prior(0.12, 0.7, 0.7),
-    "hinted": Prior(0.2, 0.7, 0.7),
-    "related": Prior(0.05, 0.15, 0.1, signed=True),
-    "length": Prior(0.08, 0.15, 0.1, signed=True),
-}
-OTHER = Prior(0, 0.07, 0.1, signed=True)  # the length of one source
 SCALE = Prior(1, 0.4, 0.25)
 
 
-def fit_trust(names: Sequence[str], scores: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def fit_weights(priors: Sequence[Prior], scores: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The posterior mode, conditions by views. `scores` is patients by conditions by views."""
     from scipy.optimize import minimize
 
     scores, outcomes, weights = scores.transpose(1, 0, 2).copy(), outcomes.T, weights.T
-    typical, common_sd, own_sd, signed = np.array([SCALE, *(PRIORS.get(name, OTHER) for name in names)]).T
+    typical, common_sd, own_sd, signed = np.array([SCALE, *priors]).T
     cases, controls = (weights * outcomes).sum(axis=1), (weights * (1 - outcomes)).sum(axis=1)
     weights = weights * ((cases > 0) & (controls > 0))[:, None]
     n_conditions = len(cases)

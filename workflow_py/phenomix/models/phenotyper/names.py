@@ -1,4 +1,4 @@
-"""Tokens that echo a condition's name. They are only a hint: the labels decide how far it is trusted."""
+"""Tokens that echo a condition's name. The labels decide how much they count."""
 
 import re
 from collections import Counter, defaultdict
@@ -11,7 +11,7 @@ from phenomix.text.tokeniser import NEGATED, STOP_WORDS
 STEM = 5  # letters: enough to join diabetes with diabetic, and renal stays apart from renin
 
 
-def name_hints(tokens: Sequence[str], conditions: Sequence[str]) -> np.ndarray:
+def name_matches(tokens: Sequence[str], conditions: Sequence[str]) -> np.ndarray:
     """Tokens by conditions: the stems in common, with a stem that several names share divided among them."""
     names = [_stems(condition) for condition in conditions]
     uses = Counter(stem for name in names for stem in name)

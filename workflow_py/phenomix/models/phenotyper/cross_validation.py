@@ -7,9 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from phenomix.models.phenotyper.features import Corpus, Features
-from phenomix.models.phenotyper.hints import name_hints
-from phenomix.models.phenotyper.views import Examples, View, label_free_views, learned_views
+from phenomix.models.phenotyper.features import Corpus
+from phenomix.models.phenotyper.learners import all_learners
+from phenomix.models.phenotyper.learners.base import Examples, Prior, Scores, Task
+from phenomix.models.phenotyper.names import name_matches
 from phenomix.models.topics.guidance import Guidance
 
 N_FOLDS = 5
@@ -21,7 +22,8 @@ MOST_THREADS = 3  # Each copies the labelled patients' features, and three finis
 class Trial(NamedTuple):
     """The scores are patients by conditions by views. This holds rows of patients, so it never enters a model."""
 
-    views: dict[str, View]
+    views: Scores
+    priors: dict[str, Prior]
     labels: pd.DataFrame
     whole: np.ndarray  # of the cohort, from `views`
     held_out: np.ndarray  # of the `examples`, each from the fit without it
@@ -38,9 +40,10 @@ def try_views(
 ) -> Trial:
     """`refit` gives the shares that SS3M finds when it is guided by fewer labels."""
     labels, seeds = guidance.labels, guidance.seeds
-    names = name_hints(corpus.vocabulary["token"], labels.columns)
-    fixed = label_free_views(corpus, np.where(seeds.any(axis=0), seeds, names))
     examples = _examples(labels.to_numpy(np.float32), rng)
+    task = Task(corpus, guidance.conditions, seeds, name_matches(corpus.vocabulary["token"], labels.columns), examples)
+    views = _fit_all(task)
+    priors = {name: learner.PRIOR for learner, scores in task.done.items() for name in scores}
     folds = _folds(examples, rng)
 
     def shares_without(fold: np.ndarray) -> np.ndarray:
@@ -50,22 +53,25 @@ def try_views(
         return refit(Guidance(hidden, seeds)).astype(np.float32)
 
     def out_of_fold(fold: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        seen = corpus.with_shares(shares)
-        views = learned_views(seen, examples.take(~fold), seeds) | fixed
-        return _scores(views, {name: block[examples.rows[fold]] for name, block in seen.features.items()})
+        seen = corpus.with_topics(shares)
+        return _scores(_fit_all(task.with_examples(examples.take(~fold), seen)), seen, examples.rows[fold])
 
     shares = [shares_without(fold) for fold in folds]  # Before the pool starts, as each takes every thread.
     with ThreadPoolExecutor(min(threads, MOST_THREADS)) as pool:
-        whole = pool.submit(learned_views, corpus, examples, seeds)
         held_out = list(pool.map(out_of_fold, folds, shares))
-        views = whole.result() | fixed
-    scores = _scores(views, corpus.features)
+    scores = _scores(views, corpus)
     order = np.array([row for fold in folds for row in np.flatnonzero(fold)], int)
-    return Trial(views, labels, scores, np.concatenate([scores[:0], *held_out], dtype=float), examples.take(order))
+    return Trial(
+        views, priors, labels, scores, np.concatenate([scores[:0], *held_out], dtype=float), examples.take(order)
+    )
 
 
-def _scores(views: dict[str, View], features: Features) -> np.ndarray:
-    scores = np.dstack([view(features) for view in views.values()])
+def _fit_all(task: Task) -> Scores:
+    return {name: score for learner in all_learners() for name, score in task.fitted(learner).items()}
+
+
+def _scores(views: Scores, corpus: Corpus, rows: np.ndarray | None = None) -> np.ndarray:
+    scores = np.dstack([view(corpus, rows) for view in views.values()])
     return np.arcsinh(scores, out=scores)
 
 

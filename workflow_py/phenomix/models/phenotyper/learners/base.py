@@ -1,0 +1,137 @@
+"""What a base learner is given, what it gives back, and the steps that several of them share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+from scipy.sparse import csc_array, issparse
+from scipy.special import expit
+
+from phenomix.models.phenotyper.features import TINY, Corpus, Features
+from phenomix.models.phenotyper.regression import fit_logistic
+from phenomix.models.store import Stored
+
+# The prior variance of a typical patient's log-odds under `adaptive_regression`. Chosen on validation patients.
+LOG_ODDS_VARIANCE = 2
+
+
+@dataclass(eq=False)
+class LinearScore(Stored):
+    """A score for each condition: one block of features times `weights`, plus `offset`."""
+
+    block: str
+    weights: np.ndarray | csc_array  # Features by conditions.
+    offset: np.ndarray
+
+    def __call__(self, features: Features, rows: np.ndarray | None = None) -> np.ndarray:
+        block = features[self.block] if rows is None else features[self.block][rows]
+        product = block @ self.weights
+        return (product.toarray() if issparse(product) else product) + self.offset
+
+
+class Prior(NamedTuple):
+    """The prior of a learner's stacking weight: see `stacking`. Each was chosen on validation patients."""
+
+    typical: float
+    common_sd: float  # Of the departure from `typical` that all conditions share.
+    own_sd: float  # Of each condition's further departure.
+    signed: bool = False  # Whether the score may count against a condition.
+
+
+Scores = dict[str, LinearScore]
+
+
+class BaseLearner(Protocol):
+    """A module of this package."""
+
+    PRIOR: Prior
+    SUPERVISED: bool  # If so, it is fitted again without each fold's labels.
+
+    def fit(self, task: "Task") -> Scores:
+        """Standardised scores by name: usually one, and none if there is nothing to learn from."""
+
+
+class Examples(NamedTuple):
+    """Some rows of the corpus, with arrays of those rows by conditions.
+
+    A weight of 1 is a label, 0 a blank, and anything between a pseudo-negative.
+    """
+
+    rows: np.ndarray
+    outcomes: np.ndarray
+    weights: np.ndarray
+
+    def take(self, which: np.ndarray) -> Self:
+        return type(self)(*(array[which] for array in self))
+
+
+@dataclass(eq=False)
+class Task:
+    """Some conditions to learn. Arrays of tokens by conditions are dense, so a phenome comes a block at a time."""
+
+    corpus: Corpus
+    conditions: list[str]
+    seeds: np.ndarray  # 1 for a token that the user gave as a seed or in a code list.
+    name_matches: np.ndarray  # How far each token spells the condition's name.
+    examples: Examples
+    done: dict[BaseLearner, Scores] = field(default_factory=dict)
+
+    def fitted(self, learner: BaseLearner) -> Scores:
+        """One learner may build on another, which is still fitted only once."""
+        if learner not in self.done:
+            self.done[learner] = learner.fit(self)
+        return self.done[learner]
+
+    def score(self, learner: BaseLearner) -> LinearScore:
+        """Of a learner that gives exactly one."""
+        (score,) = self.fitted(learner).values()
+        return score
+
+    def with_examples(self, examples: Examples, corpus: Corpus) -> Self:
+        unsupervised = {learner: scores for learner, scores in self.done.items() if not learner.SUPERVISED}
+        return replace(self, corpus=corpus, examples=examples, done=unsupervised)
+
+    @cached_property
+    def keywords(self) -> np.ndarray:
+        """The seeds or, for a condition without any, the tokens that spell its name."""
+        return np.where(self.seeds.any(axis=0), self.seeds, self.name_matches)
+
+    @cached_property
+    def n_cases(self) -> np.ndarray:
+        return (self.examples.weights * self.examples.outcomes).sum(axis=0)
+
+    @cached_property
+    def guided(self) -> np.ndarray:
+        """Whether each condition has a case or a seed. Controls alone do not say what it looks like."""
+        return (self.n_cases > 0) | self.seeds.any(axis=0)
+
+    def standardised(self, block: str, weights: np.ndarray | csc_array) -> LinearScore:
+        """Mean 0 and variance 1 over the corpus, which makes learners, conditions and folds comparable."""
+        scores = LinearScore(block, weights.astype(np.float32), np.zeros(1, np.float32))(self.corpus)
+        mean, sd = scores.mean(axis=0, dtype=float), scores.std(axis=0, dtype=float)
+        scale = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 1e-5 * np.abs(mean) + TINY)
+        scaled = (weights * scale).astype(np.float32)
+        return LinearScore(block, csc_array(scaled) if issparse(scaled) else scaled, (-mean * scale).astype(np.float32))
+
+    def regression(self, block: str, covariance: Callable[[np.ndarray], np.ndarray]) -> LinearScore:
+        """A logistic regression under a Gaussian prior. `covariance` multiplies weights by the prior's covariance."""
+        rows, outcomes, weights = self.examples
+        weights = weights * (self.n_cases > 0)
+        return self.standardised(block, fit_logistic(self.corpus[block][rows], outcomes, weights, covariance))
+
+    def adaptive_regression(self, block: str, relevance: np.ndarray) -> LinearScore:
+        """Each feature's prior variance is in proportion to its `relevance` (adaptive ridge; Grandvalet 1998)."""
+        variances = LOG_ODDS_VARIANCE * relevance / (self.corpus.mean_square(block) @ relevance + TINY)
+        return self.regression(block, lambda weights: variances * weights)
+
+
+def soft_labels(scores: np.ndarray) -> np.ndarray:
+    """A probability that is even at two standard deviations. Only its order and rough shape matter."""
+    return expit(1.5 * (scores - 2))
+
+
+def enriched_weights(log_enrichment: np.ndarray) -> np.ndarray:
+    """The cube of the positive part: a few telling tokens say more than many weak ones, and an absent one little."""
+    return np.maximum(log_enrichment, 0) ** 3

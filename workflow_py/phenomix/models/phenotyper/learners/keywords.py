@@ -1,0 +1,10 @@
+"""The seeds, or the tokens that spell the condition's name."""
+
+from phenomix.models.phenotyper.learners.base import Prior, Scores, Task
+
+PRIOR = Prior(0.12, 0.7, 0.7)
+SUPERVISED = False
+
+
+def fit(task: Task) -> Scores:
+    return {"keywords": task.standardised("tfidf", task.keywords)}

@@ -1,0 +1,18 @@
+"""The length of the record: those who are ill are seen more."""
+
+import numpy as np
+
+from phenomix.models.phenotyper.learners.base import LinearScore, Prior, Scores, Task
+
+PRIOR = Prior(0.08, 0.15, 0.1, signed=True)
+SUPERVISED = False
+
+
+def fit(task: Task) -> Scores:
+    return {"length": length_score(task, 0)}
+
+
+def length_score(task: Task, column: int) -> LinearScore:
+    weights = np.zeros((task.corpus.lengths.shape[1], len(task.conditions)))
+    weights[column] = 1
+    return task.standardised("lengths", weights)

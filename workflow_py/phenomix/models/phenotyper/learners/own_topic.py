@@ -1,0 +1,13 @@
+"""The proportion of the record that SS3M gives to the condition's own phenotype."""
+
+import numpy as np
+
+from phenomix.models.phenotyper.learners.base import Prior, Scores, Task
+
+PRIOR = Prior(0.05, 1.0, 0.5)
+SUPERVISED = True
+
+
+def fit(task: Task) -> Scores:
+    own = np.eye(task.corpus.topics.shape[1], len(task.conditions))  # Labelled phenotypes come first, in order.
+    return {"own topic": task.standardised("topics", own * task.guided)}
