@@ -1,4 +1,4 @@
-"""A cohort as the kernel reads it, and the limits of what it can take."""
+"""A cohort as bags of tokens, which is how the kernel reads it."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,9 +9,8 @@ from scipy.sparse import csr_array
 
 from phenomix import _kernel
 from phenomix.io.errors import InputError
+from phenomix.io.memory import require_memory  # noqa: F401
 from phenomix.records.cohort import Cohort
-
-FEWEST_TO_JUDGE = 20  # One short record may lack known tokens by chance.
 
 
 @dataclass
@@ -37,21 +36,6 @@ class Bags:
     def __len__(self) -> int:
         return self.counts.shape[0]
 
-    def coverage(self, cohort: Cohort) -> float:
-        """The share of a new patient's distinct tokens that the vocabulary should hold, by leaving one out."""
-        holders = np.zeros(self.counts.shape[1], np.int64)
-        np.add.at(holders, self.counts.indices, 1)
-        return float(holders[holders > 1].sum() / _entries(cohort))
-
-    def require_coverage(self, cohort: Cohort, expected: float) -> None:
-        entries = _entries(cohort)
-        if entries >= FEWEST_TO_JUDGE and self.counts.nnz <= expected / 2 * entries:
-            raise InputError(
-                f"The model knows only {self.counts.nnz / entries:.0%} of the tokens in these events, against "
-                f"{expected:.0%} in those it was fitted on. Prepare both in the same way, with the same sources "
-                "and codes, or fit a model on these events."
-            )
-
 
 def source_sizes(vocabulary: pd.DataFrame) -> np.ndarray:
     return vocabulary.groupby("source", sort=False).size().to_numpy()
@@ -66,16 +50,3 @@ def normalised(weights: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 def require_cohort(cohort: object) -> None:
     if not isinstance(cohort, Cohort):
         raise InputError(f"Expected a Cohort, not a {type(cohort).__name__}. Make one with Cohort.from_events.")
-
-
-def require_memory(n_bytes: float, remedy: str) -> None:
-    from psutil import virtual_memory
-
-    if n_bytes > (free := virtual_memory().available):
-        raise InputError(
-            f"This needs about {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. {remedy}"
-        )
-
-
-def _entries(cohort: Cohort) -> int:
-    return sum(counts.nnz for counts in cohort.counts.values())

@@ -1,18 +1,26 @@
-"""Our procedure: the kernel's blocked sampler, with each labelled phenotype tied to what sets its cases apart."""
+"""Our procedure: the kernel's blocked Gibbs sampler, with each labelled phenotype anchored to its cases."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from phenomix import _kernel
+from phenomix.models.topics.anchors import anchor_distributions, background_frequencies, case_indicators
 from phenomix.models.topics.bags import Bags, normalised
 from phenomix.models.topics.chains import State
 from phenomix.models.topics.guidance import Guidance
 from phenomix.models.topics.priors import Priors, activations_of
 
-MOST_ANCHOR = 10  # Pseudo-counts for each token of a vocabulary. Small vocabularies are learned without help.
+# An anchor's pseudo-counts for each token of a source, at most: a small vocabulary is learned without help.
+MAX_ANCHOR_COUNTS = 10
+MAX_TOKEN_PRIOR = 9e5  # With gamma added, this stays under the kernel's limit of a million.
+
+# The start. These are round values that only have to be plausible, since the warm-up replaces them all.
+START_ANCHOR, START_BACKGROUND = 0.95, 0.05  # The background keeps every token possible in a labelled phenotype.
+START_PRIOR, START_ITERATIONS = 0.1, 3  # For the first expected counts.
+START_ACTIVE = 2  # A phenotype starts active where it has this many times an even share of the record.
+START_B, START_B_STAR, START_LOGIT_C = 1.0, 0.05, -2.0  # The last two are near their priors' means.
 
 
 @dataclass
@@ -30,36 +38,27 @@ class Blocked:
     phenotype_prior: float = 0.1
 
     def __post_init__(self) -> None:
-        counts, sizes = self.bags.counts, self.bags.source_sizes
-        totals = counts.sum(axis=0, dtype=np.int32)[:, None]
-        self.background = normalised(totals + 1.0, sizes)
+        self.background = background_frequencies(self.bags)
         self.guided = np.flatnonzero(self.guidance.guided)
-        self.contrasts = self._contrasts()
+        self.anchors = self._anchors()
         # A few labels are outvoted by the unlabelled records, so a phenotype would drift away from its condition.
-        average = np.add.reduceat(totals[:, 0], np.cumsum(sizes) - sizes) / self.n_phenotypes
-        weights = np.minimum(self.anchor * average, MOST_ANCHOR * sizes).clip(max=9e5)
-        self.token_prior = np.full((len(totals), self.n_phenotypes), self.gamma, np.float32)
-        self.token_prior[:, self.guided] += np.repeat(weights, sizes)[:, None] * self.contrasts
+        self.token_prior = np.full((len(self.background), self.n_phenotypes), self.gamma, np.float32)
+        self.token_prior[:, self.guided] += self._anchor_counts()[:, None] * self.anchors
 
     def start(self, rng: np.random.Generator) -> State:
-        """A guided phenotype starts at its contrast, and any other half-way between one record and the average."""
         bags, n = self.bags, self.n_phenotypes
-        chosen = rng.choice(len(bags), n, replace=n > len(bags))
-        phi = normalised(bags.counts[chosen].toarray().T + self.background, bags.source_sizes)
-        phi = (phi + self.background) / 2
-        phi[:, self.guided] = 0.95 * self.contrasts + 0.05 * self.background
-        phi = normalised(phi, bags.source_sizes)
-        counts = _kernel.expected_counts(bags.records, phi, np.full(n, 0.1), 3, self.n_threads)
+        phi = self._starting_phenotypes(rng)
+        counts = _kernel.expected_counts(bags.records, phi, np.full(n, START_PRIOR), START_ITERATIONS, self.n_threads)
         counts = np.rint(counts, out=counts).astype(np.int32)
         if self.priors is None:
             activations, strengths = np.zeros(counts.shape, np.uint8), np.full(n + 1, self.phenotype_prior)
         else:
-            activations = activations_of(self.guidance, counts > 2 * bags.lengths[:, None] / n)
-            strengths = np.r_[np.ones(n), 0.05]
+            activations = activations_of(self.guidance, counts > START_ACTIVE * bags.lengths[:, None] / n)
+            strengths = np.r_[np.full(n, START_B), START_B_STAR]
         return {
             "activations": activations,
             "strengths": strengths,
-            "logit_prevalences": np.full(n, -2.0),
+            "logit_prevalences": np.full(n, START_LOGIT_C),
             "phi": phi,
             "patient_counts": counts,
             "kept_counts": np.zeros_like(phi),
@@ -71,21 +70,24 @@ class Blocked:
             self.bags.records, self.priors, self.token_prior, state, seed, self.n_threads, n_annealed=self.n_sweeps // 2
         )
 
-    def _contrasts(self) -> np.ndarray:
-        """Tokens by guided conditions: how much commoner each is in the cases and the seeds' holders than overall."""
-        counts, sizes = self.bags.counts, self.bags.source_sizes
+    def _anchors(self) -> np.ndarray:
+        """Tokens by the conditions that have a case or a seed."""
         if not len(self.guided):
-            return np.zeros((counts.shape[1], 0), np.float32)
-        cases = self.guidance.labels.to_numpy()[:, self.guided]
-        if (seeds := self.guidance.seeds[:, self.guided]).any():
-            cases = np.where(np.isnan(cases), counts @ seeds.astype(np.int32) > 0, cases)
-        # Repeats and long records are damped, or the one sickest case would stand for the condition.
-        damped = csr_array((1 + np.log(counts.data, dtype=np.float32), counts.indices, counts.indptr), counts.shape)
-        say = (cases == 1).T / np.sqrt(1 + damped.sum(axis=1))
-        usual = normalised(damped.sum(axis=0)[:, None] + 1.0, sizes)
-        seen = (csr_array(say, dtype=np.float32) @ damped).toarray().T + 1e-3 * usual
-        profile = normalised(seen, sizes)
-        excess = np.maximum(profile - usual, 0)
-        # An excess counts in proportion to its z-score, and at the token's undamped frequency.
-        weights = excess * excess * np.sqrt(seen) / profile * self.background / usual
-        return normalised(weights + (1e-3 * weights.sum(axis=0) + 1e-12) * self.background, sizes)
+            return np.zeros((len(self.background), 0), np.float32)
+        labels, seeds = self.guidance.labels.to_numpy()[:, self.guided], self.guidance.seeds[:, self.guided]
+        return anchor_distributions(self.bags, case_indicators(self.bags.counts, labels, seeds))
+
+    def _anchor_counts(self) -> np.ndarray:
+        """For each token, its source's pseudo-counts: `anchor` times what an average phenotype has of that source."""
+        sizes, totals = self.bags.source_sizes, self.bags.counts.sum(axis=0, dtype=np.int32)
+        average = np.add.reduceat(totals, np.cumsum(sizes) - sizes) / self.n_phenotypes
+        return np.repeat(np.minimum(self.anchor * average, MAX_ANCHOR_COUNTS * sizes).clip(max=MAX_TOKEN_PRIOR), sizes)
+
+    def _starting_phenotypes(self, rng: np.random.Generator) -> np.ndarray:
+        """A labelled phenotype starts at its anchor, and any other half-way between one record and the background."""
+        bags, n = self.bags, self.n_phenotypes
+        chosen = rng.choice(len(bags), n, replace=n > len(bags))
+        phi = normalised(bags.counts[chosen].toarray().T + self.background, bags.source_sizes)
+        phi = (phi + self.background) / 2
+        phi[:, self.guided] = START_ANCHOR * self.anchors + START_BACKGROUND * self.background
+        return normalised(phi, bags.source_sizes)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from phenomix.io.progress import progress
 from phenomix.models.topics.checkpoint import Checkpoint
 
 State = dict[str, Any]
@@ -29,11 +30,9 @@ def run_chains(
     sampler_at: Callable[[State, int], Any],
     shape: tuple[int, int, int, int],
     checkpoint: Checkpoint,
-    progress: bool,
+    show_progress: bool,
 ) -> Chains:
     """`start(chain)` gives a first state, `sampler_at(state, chain)` a sampler in it. Each chain has every thread."""
-    from tqdm import tqdm
-
     n_chains, n_sweeps, n_tokens, n_phenotypes = shape
     chains = Chains(
         np.zeros((n_chains, n_tokens, n_phenotypes), np.float32),
@@ -47,7 +46,7 @@ def run_chains(
         done = first_chain * n_sweeps + state["n_sweeps"]
         logging.getLogger(__name__).info("Resuming from the checkpoint at sweep %d.", done)
 
-    with tqdm(desc="Sampling", total=n_chains * n_sweeps, initial=done, unit=" sweeps", disable=not progress) as bar:
+    with progress("Sampling", unit="sweeps", total=n_chains * n_sweeps, initial=done, show=show_progress) as bar:
         for chain in range(first_chain, n_chains):
             state = state or start(chain)
             sampler, first_sweep, state = sampler_at(state, chain), state["n_sweeps"], None

@@ -27,6 +27,7 @@ class MC3M(MixedMembership):
     random_state: int | None = 0
     n_jobs: int | None = None
     progress: bool = False
+    check_sources: bool = True
 
     def fit(
         self, cohort: Cohort, labels: None = None, checkpoint: Folder = None, *, keep_checkpoint: bool = False

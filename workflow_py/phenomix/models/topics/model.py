@@ -1,6 +1,7 @@
-"""What SS3M and MC3M share: the course of a fit, the phenotypes, and each one's share of a record."""
+"""What SS3M and MC3M share: the course of a fit, the phenotypes, and a record's topic proportions."""
 
 from collections.abc import Collection
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,17 +9,21 @@ import pandas as pd
 
 from phenomix import _kernel
 from phenomix.io.errors import InputError
+from phenomix.io.memory import require_memory
 from phenomix.io.tables import Source
 from phenomix.models.diagnostics import ess, r_hat
 from phenomix.models.estimator import Estimator, thread_count
+from phenomix.models.source_check import check_cohort, describe_sources, unmeasured_sources
 from phenomix.models.store import UNSTORED
-from phenomix.models.topics.bags import Bags, normalised, require_cohort, require_memory, source_sizes
+from phenomix.models.topics.bags import Bags, normalised, require_cohort, source_sizes
 from phenomix.models.topics.chains import Chains, State, run_chains
 from phenomix.models.topics.checkpoint import Checkpoint, Folder
 from phenomix.models.topics.guidance import Guidance, Labels
 from phenomix.records.cohort import MIN_PATIENTS, Cohort
 
-ITERATIONS = 20
+ITERATIONS = 20  # Passes over a new record. A fixed number keeps each patient's result independent of the others.
+TOKENS_A_THREAD = 10_000  # A thread has tables of its own to merge, which less work than about this does not repay.
+MAX_THREADS = 1024  # The kernel's limit.
 
 
 class Procedure(Protocol):
@@ -39,7 +44,14 @@ class MixedMembership(Estimator):
     random_state: int | None
     n_jobs: int | None
     progress: bool
+    check_sources: bool
+    coverage_: float  # Only in format 1.
     share_prior_: np.ndarray  # Chains by phenotypes: the Dirichlet parameters of a patient about whom nothing is known.
+
+    @cached_property
+    def sources_(self) -> pd.DataFrame:
+        """What scoring expects of each source. `fit` sets it, so this stands in only for a model of format 1."""
+        return unmeasured_sources(self.vocabulary_, self.coverage_)
 
     @property
     def phenotypes_(self) -> dict[str, pd.DataFrame]:
@@ -57,11 +69,11 @@ class MixedMembership(Estimator):
         return pd.DataFrame(self.topic_proportions(self.bags(cohort)), cohort.patients, self.names_)
 
     def bags(self, cohort: Cohort) -> Bags:
-        """The cohort in the model's vocabulary, unless it lies mostly outside."""
+        """The cohort in the model's vocabulary, once its sources have been checked against the model's."""
         self._require_fitted()
-        bags = Bags.of(cohort, self.vocabulary_)
-        bags.require_coverage(cohort, self.coverage_)
-        return bags
+        require_cohort(cohort)
+        check_cohort(self, cohort)
+        return Bags.of(cohort, self.vocabulary_)
 
     def topic_proportions(self, bags: Bags) -> np.ndarray:
         """Patients by phenotypes: the expected counts of a record, with the prior, summing to one."""
@@ -81,8 +93,7 @@ class MixedMembership(Estimator):
         return expected_counts / (expected_counts.sum(axis=0) + self.share_prior_[0])
 
     def _threads(self, bags: Bags) -> int:
-        # A thread has tables of its own to merge, which a little work does not repay.
-        return min(thread_count(self.n_jobs), 1 + int(bags.lengths.sum()) // 10_000, 1024)
+        return min(thread_count(self.n_jobs), 1 + int(bags.lengths.sum()) // TOKENS_A_THREAD, MAX_THREADS)
 
     def _procedure(self, bags: Bags, guidance: Guidance) -> Procedure:
         raise NotImplementedError
@@ -100,27 +111,15 @@ class MixedMembership(Estimator):
         vocabulary = cohort.vocabulary(self.coded) if vocabulary is None else vocabulary
         bags = Bags.of(cohort, vocabulary)
         self._sample(bags, Guidance.read(cohort.patients, vocabulary, labels, seeds), checkpoint)
-        self.vocabulary_, self.coverage_ = vocabulary, bags.coverage(cohort)
+        self.vocabulary_, self.sources_ = vocabulary, describe_sources(cohort, vocabulary)
 
     def _sample(self, bags: Bags, guidance: Guidance, checkpoint: Folder) -> None:
         """Run the chains and keep what they found."""
         self._check_job(bags, guidance)
         conditions, guidance = guidance.conditions, guidance.sorted()
 
-        entropy = np.random.SeedSequence(self.random_state).entropy
-        settings = {name: value for name, value in self.get_params().items() if name not in (*UNSTORED, "coded")}
-        counts = bags.counts
-        inputs = [settings, entropy, counts.indptr, counts.indices, counts.data, bags.source_sizes]
         procedure = self._procedure(bags, guidance)
-        chains = run_chains(
-            lambda chain: procedure.start(np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=(chain, 0)))),
-            lambda state, chain: procedure.sampler(
-                state, int(np.random.SeedSequence(entropy, spawn_key=(chain, 1)).generate_state(1, np.uint64)[0])
-            ),
-            (self.n_chains, self.n_sweeps, counts.shape[1], self.n_phenotypes),
-            Checkpoint(checkpoint, [*inputs, guidance.labels.to_numpy(), guidance.seeds]),
-            self.progress,
-        )
+        chains = self._run_chains(procedure, bags, guidance, checkpoint)
         best_first = np.argsort(-chains.log_likelihood[:, chains.kept].mean(axis=1), kind="stable")
         chains = Chains(*(values[best_first] for values in vars(chains).values()))
 
@@ -130,6 +129,29 @@ class MixedMembership(Estimator):
         self.strengths_ = chains.strengths[:, chains.kept].mean(axis=1)
         self.prevalences_ = chains.prevalences[:, chains.kept].mean(axis=1)
         self._summarise(guidance, chains)
+
+    def _run_chains(self, procedure: Procedure, bags: Bags, guidance: Guidance, checkpoint: Folder) -> Chains:
+        entropy = np.random.SeedSequence(self.random_state).entropy
+
+        def start(chain: int) -> State:
+            return procedure.start(np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=(chain, 0))))
+
+        def sampler_at(state: State, chain: int) -> Any:
+            seed = np.random.SeedSequence(entropy, spawn_key=(chain, 1)).generate_state(1, np.uint64)[0]
+            return procedure.sampler(state, int(seed))
+
+        settings = {name: value for name, value in self.get_params().items() if name not in (*UNSTORED, "coded")}
+        counts = bags.counts
+        data = [
+            counts.indptr,
+            counts.indices,
+            counts.data,
+            bags.source_sizes,
+            guidance.labels.to_numpy(),
+            guidance.seeds,
+        ]
+        shape = self.n_chains, self.n_sweeps, counts.shape[1], self.n_phenotypes
+        return run_chains(start, sampler_at, shape, Checkpoint(checkpoint, [settings, entropy, *data]), self.progress)
 
     def _summarise(self, guidance: Guidance, chains: Chains) -> None:
         """Keep `share_prior_`, the traces, and whatever else is particular to the model."""

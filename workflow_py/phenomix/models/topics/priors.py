@@ -7,10 +7,14 @@ import numpy as np
 from phenomix.models.topics.guidance import Guidance
 
 ON, OBSERVED = 1, 2  # The bits of an activation.
+STRENGTH_LIMITS = 1e-6, 1e4  # For a patient's Dirichlet parameters: a hundredfold inside the kernel's limits.
 
 
 class Priors(NamedTuple):
-    """C ~ Beta(alpha_on, alpha_off), and B and B* ~ Gamma(shape, scale)."""
+    """C ~ Beta(alpha_on, alpha_off), and B and B* ~ Gamma(shape, scale).
+
+    The defaults put C near 0.1, B near 5 and B* near 0.05: the paper asks only that B be above 1 and B* below it.
+    """
 
     alpha_on: float = 1.0
     alpha_off: float = 9.0

@@ -9,9 +9,9 @@ from phenomix import _kernel
 from phenomix.models.topics.bags import Bags
 from phenomix.models.topics.chains import State
 from phenomix.models.topics.guidance import Guidance
-from phenomix.models.topics.priors import ON, Priors, activations_of
+from phenomix.models.topics.priors import ON, STRENGTH_LIMITS, Priors, activations_of
 
-SCORING_SWEEPS = 50
+SCORING_SWEEPS = 50  # For a new patient, of which the last half are averaged. The paper gives no number.
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Published:
         priors, n = self.priors, self.n_phenotypes
         activations = activations_of(self.guidance, np.zeros((len(self.bags), n)))
         means = [priors.active_shape * priors.active_scale, priors.inactive_shape * priors.inactive_scale]
-        strengths = np.repeat(means, [n, 1]).clip(1e-6, 1e4)
+        strengths = np.repeat(means, [n, 1]).clip(*STRENGTH_LIMITS)
         z = []
         for row, length in zip(activations, self.bags.lengths, strict=True):
             ends = np.where(row & ON, strengths[:-1], strengths[-1]).cumsum()

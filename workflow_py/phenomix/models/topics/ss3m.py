@@ -1,6 +1,6 @@
 """The semi-supervised mixed membership model of Rodriguez and Perotte (2019). docs/ss3m.md has the mathematics."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from phenomix.models.topics.chains import Chains
 from phenomix.models.topics.checkpoint import Folder, remove_checkpoints
 from phenomix.models.topics.guidance import Guidance, Labels
 from phenomix.models.topics.model import MixedMembership, Procedure
-from phenomix.models.topics.priors import Priors
+from phenomix.models.topics.priors import STRENGTH_LIMITS, Priors
 from phenomix.models.topics.published import Published, activation_probabilities
 from phenomix.records.cohort import CODED, Cohort
 
@@ -32,6 +32,7 @@ class SS3M(MixedMembership):
     prevalence_prior: tuple[float, float] = Priors()[:2]
     active_prior: tuple[float, float] = Priors()[2:4]
     inactive_prior: tuple[float, float] = Priors()[4:]
+    # These two were chosen on the validation patients of eicu and ohsumed. docs/ss3m.md says what they do.
     token_prior: float = 0.1
     anchor: float = 0.3
     procedure: str = "blocked"
@@ -39,6 +40,7 @@ class SS3M(MixedMembership):
     random_state: int | None = 0
     n_jobs: int | None = None
     progress: bool = False
+    check_sources: bool = True
 
     @classmethod
     def published(cls, n_phenotypes: int = 80, *settings: Any, token_prior: float = 0.01, **named: Any) -> Self:
@@ -72,7 +74,7 @@ class SS3M(MixedMembership):
         other = replace(self, **changes)
         other.check_parameters()
         other._sample(bags, guidance, None)
-        other.vocabulary_, other.coverage_ = self.vocabulary_, self.coverage_
+        other.vocabulary_, other.sources_ = self.vocabulary_, self.sources_
         return other
 
     def _learn(self, cohort: Cohort, labels: Labels, seeds: Source | None, checkpoint: Folder) -> None:
@@ -84,23 +86,25 @@ class SS3M(MixedMembership):
     def _summarise(self, guidance: Guidance, chains: Chains) -> None:
         self.labels_digest_ = guidance.digest()
         active, inactive = self.strengths_[:, :-1], self.strengths_[:, -1:]
-        self.share_prior_ = (self.prevalences_ * active + (1 - self.prevalences_) * inactive).clip(1e-6, 1e4)
+        self.share_prior_ = (self.prevalences_ * active + (1 - self.prevalences_) * inactive).clip(*STRENGTH_LIMITS)
         self.guided_ = guidance.guided
         # C says how many records use a phenotype, and with few labels that is not how many have the condition.
-        on, off = self.prevalence_prior
-        self.base_odds_ = ((guidance.labels == 1).sum().to_numpy() + on) / (
-            (guidance.labels == 0).sum().to_numpy() + off
-        )
+        prior_cases, prior_controls = self.prevalence_prior
+        cases, controls = ((guidance.labels == label).sum().to_numpy() for label in (1, 0))
+        self.base_odds_ = (cases + prior_cases) / (controls + prior_controls)
         traces = {"log_likelihood": chains.log_likelihood, "B*": chains.strengths[:, :, -1]}
         for p, name in enumerate(guidance.conditions):
             traces |= {f"B[{name}]": chains.strengths[:, :, p], f"C[{name}]": chains.prevalences[:, :, p]}
         self._record(traces, chains.kept)
 
-    def predict_proba(self, cohort: Cohort) -> pd.DataFrame:
+    def predict_proba(self, cohort: Cohort, conditions: Sequence[str] | None = None) -> pd.DataFrame:
         """Patients by conditions. These scores rank well but are not calibrated: `Phenotyper`'s are."""
         bags, n = self.bags(cohort), len(self.conditions_)
+        conditions = self.conditions_ if conditions is None else list(conditions)
+        if unknown := [name for name in conditions if name not in self.conditions_]:
+            raise InputError(f"The model has no condition {unknown[0]!r}. It has: {', '.join(self.conditions_)}.")
         scores = np.mean([self._scores(bags, chain, n) for chain in range(len(self.phi_))], axis=0)
-        return pd.DataFrame(scores, cohort.patients, self.names_[:n].rename(None))[self.conditions_]
+        return pd.DataFrame(scores, cohort.patients, self.names_[:n].rename(None))[conditions]
 
     def _scores(self, bags: Bags, chain: int, n: int) -> np.ndarray:
         phi, threads = self.phi_[chain], self._threads(bags)
@@ -110,8 +114,9 @@ class SS3M(MixedMembership):
         # from a weak one, and the score would be a step.
         prior = self.share_prior_[chain]
         counts = _kernel.expected_counts(bags.records, phi, prior, 1, threads)[:, :n]
-        lift = counts / np.outer(bags.lengths + prior.sum(), prior[:n] / prior.sum())
-        odds = self.base_odds_ * np.where(np.outer(bags.lengths > 0, self.guided_), lift, 1)
+        usual_counts = np.outer(bags.lengths + prior.sum(), prior[:n] / prior.sum())
+        enrichment = counts / usual_counts
+        odds = self.base_odds_ * np.where(np.outer(bags.lengths > 0, self.guided_), enrichment, 1)
         return odds / (1 + odds)
 
     def _procedure(self, bags: Bags, guidance: Guidance) -> Procedure:
