@@ -1,5 +1,10 @@
+import csv
 import gzip
+import io
 import itertools
+import re
+from decimal import Decimal
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
@@ -9,8 +14,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from phenomix import InputError
-from phenomix.io import readers
-from phenomix.io.tables import booleans, dates, numbers, read_chunks, read_table, write_chunks, write_table
+from phenomix.io import readers, workbooks
+from phenomix.io.tables import (
+    booleans,
+    dates,
+    measurements,
+    numbers,
+    read_chunks,
+    read_table,
+    write_chunks,
+    write_table,
+)
 from phenomix.records.labels import read_labels
 
 CLEAN = 'patient_id,drug\n007,"heparin, porcine"\n012,NA\n'
@@ -119,7 +133,7 @@ def test_a_workbook_with_two_tables_or_too_much_is_refused(tmp_path, monkeypatch
     book.active["XFD100000"].number_format = "@"  # A stray format must not make a billion cells.
     book.save(path)
     assert read_labels(path).to_dict() == {"Asthma": {"1": 1}}
-    monkeypatch.setattr(readers, "SHEET_BYTES", 1000)
+    monkeypatch.setattr(workbooks, "SHEET_BYTES", 1000)
     with pytest.raises(InputError, match="unpacks to over"):
         read_labels(path)
 
@@ -196,6 +210,9 @@ def test_booleans():
         ["31/01/2024", "03/02/1850 14:05"],
         ["1/31/2024 12:00 AM", "2/3/1850 2:05 PM"],
         ["31-Jan-2024", "03-FEB-1850 14:05"],
+        ["31JAN2024", "03FEB1850:14:05:00.000"],
+        ["31-JAN-2024 12.00.00.000000 AM", "03-FEB-1850 02.05.00.000000 PM"],
+        ["20240131T000000", "18500203T140500"],
         ["20240131", "18500203 14:05:00.000"],
     ],
 )
@@ -242,3 +259,82 @@ def test_chunks_make_one_table(tmp_path, name):
     write_chunks((pd.DataFrame({"p": [0.5]}, pd.Index([i], name="patient_id")) for i in "ab"), tmp_path / name)
     assert read_table(tmp_path / name).to_dict("list") == {"patient_id": ["a", "b"], "p": ["0.5", "0.5"]}
     assert not name.endswith(".gz") or gzip.decompress((tmp_path / name).read_bytes()).startswith(b"patient_id")
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@given(last=st.text('\n\r,"a', max_size=4))
+def test_any_last_cell_that_a_csv_writer_writes_is_read(tmp_path_factory, separator, ending, last):
+    content = io.StringIO()
+    last = last if ending == "\r\n" else last.replace("\r", "\n")
+    csv.writer(content, delimiter=separator, lineterminator=ending).writerows([["a", "b"], [1, "x"], [2, last]])
+    (path := tmp_path_factory.mktemp("t") / "t.csv").write_bytes(content.getvalue().encode())
+    assert read_table(path, ["a", "b"])["b"].fillna("").tolist() == ["x", last.strip()]
+
+
+@pytest.mark.parametrize("name", ["t.tsv", "t.tsv.gz"])
+@pytest.mark.parametrize("separator", ["\t", "|"])
+def test_a_quote_in_an_unquoted_file_swallows_no_row(write, name, separator):
+    drugs = ['"pink pill', "insulin", 'gauze 4"', '"baby" aspirin', '"open']
+    content = "".join(f"{i}{separator}{drug}\n" for i, drug in enumerate(drugs))
+    assert read_table(write(name, f"id{separator}drug\n{content}"), ["id"])["drug"].tolist() == drugs
+
+
+def test_a_cell_that_is_not_utf8_has_its_row_named_unless_its_column_is_not_needed(tmp_path):
+    (path := tmp_path / "t.csv").write_bytes(b"a,b\n" + b"1,x\n" * 50 + b"2,caf\xe9\n3,\xff\n")
+    with pytest.raises(InputError, match=r"t.csv, row 52: a cell is not UTF-8"):
+        read_table(path)
+    assert sum(len(rows) for rows, _ in read_chunks(path, ["a"], only=True)) == 52
+
+
+def test_decimals_lose_their_scale():
+    cells = [Decimal(cell).quantize(Decimal("1e-10")) for cell in ("0", "100", "-174135103293022490", "2.50")]
+    assert column(*cells)["x"].tolist() == ["0", "100", "-174135103293022490", "2.5"]
+    assert column(Decimal(100))["x"].tolist() == ["100"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "expected"), [("><v/>", None), ("><v>0</v>", None), ("><v>1</v>", "1"), (' t="str"><v></v>', "")]
+)
+def test_a_formula_counts_only_if_it_was_calculated(tmp_path, stored, expected):
+    book = openpyxl.Workbook()
+    book.active.append(["patient_id", "gout"]), book.active.append(["a", "=1*1"])
+    book.save(written := io.BytesIO())
+    start, value = stored.split(">", 1)
+    with ZipFile(written) as old, ZipFile(path := tmp_path / "t.xlsx", "w") as new:
+        for name in old.namelist():
+            cell = f'<c r="B2"{start}><f>1*1</f>{value}</c>'
+            new.writestr(name, re.sub('<c r="B2".*?</c>', cell, old.read(name).decode()))
+    if expected is None:
+        with pytest.raises(InputError, match="row 2: cell B2 is a formula with no stored value"):
+            read_table(path)
+    else:
+        assert read_table(path)["gout"].fillna("").tolist() == [expected]
+
+
+@pytest.mark.parametrize(
+    ("values", "code"),
+    [(np.linspace(4, 12, 30), code) for code in (-1, -9, -99, -999, -7, 99, 999, 9999, 888)]
+    + [(np.linspace(-3, 3, 30), -9), (np.linspace(60, 600, 30), 999), (np.arange(30) % 3, 9)],
+)
+def test_a_repeated_code_for_missing_is_refused_by_name(values, code):
+    with pytest.raises(InputError, match=f"row 31 .and 1 more.: 'x' holds {code}, which looks like a code for missing"):
+        measurements(column(*values, code, code), "x")
+
+
+@pytest.mark.parametrize(
+    ("values", "code"),
+    [(range(-12, 12), -9), (range(-6, 20), -9), (range(18, 90), 99), (range(0, 3000, 50), 999), ([1] * 30, -1)],
+)
+def test_the_same_number_among_its_neighbours_is_a_value(values, code):
+    assert measurements(column(*values, code, code), "x").iloc[-1] == code
+
+
+def test_a_code_for_missing_among_answers_is_named():
+    with pytest.raises(InputError, match=r"row 2: .*holds -9, which looks like a code for missing"):
+        booleans(column("1", "-9"), "x")
+
+
+def test_blank_rows_are_listed(write):
+    assert read_table(write("t.csv", "a,b\n1,2\n,\n3,4\n")).attrs["blank_rows"] == (3,)

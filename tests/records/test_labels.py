@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from phenomix import InputError
-from phenomix.records.labels import draw_split, labels_digest, read_labels, read_seeds, read_split
+from phenomix.records.labels import draw_split, labels_digest, read_label_files, read_labels, read_seeds, read_split
 
 EXPECTED = pd.DataFrame({"Asthma": [1, np.nan], "Shock": [0.0, 1]}, pd.Index(["10", "7"], name="patient_id"))
 
@@ -72,3 +72,61 @@ def test_seeds_are_spelled_like_events(write):
         write("s.csv", "Condition;Token;Source\nAsthma;Peak  Flow;LABS\nAsthma;wheeze;\nasthma;Wheeze;\n")
     )
     assert seeds.fillna("any").values.tolist() == [["Asthma", "peak flow", "labs"], ["Asthma", "wheeze", "any"]]
+
+
+def test_a_column_of_labels_counts_whatever_its_name_and_the_rest_are_named(write):
+    header = "patient_id,Post-dates pregnancy,Past due date,Late onset asthma,Reviewer ID,Gout notes,Gout onset\n"
+    rows = "a,1,yes,,1,tophi,2020-01-01\nb,0,no,,1,no,\nc,Unsure,?,,1,see scan,\n"
+    [file] = read_label_files(write("l.csv", header + rows))
+    assert file.summary().splitlines() == [
+        "l.csv:",
+        "  Post-dates pregnancy: 1 cases, 1 controls, 1 unsure",
+        "  Past due date: 1 cases, 1 controls, 1 unsure",
+        "  Late onset asthma: no answers",
+        "  Skipped, as no condition: Reviewer ID, Gout notes, Gout onset",
+    ]
+    assert file.labels.loc["c"].isna().all()
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["Past due date\na,1\nb,0\nc,probably", "Post-dates pregnancy\nc,pos\na,pos\nb,neg\nd,neg"],
+)
+def test_a_slip_in_such_a_column_is_refused_as_in_any_other(write, content):
+    with pytest.raises(InputError, match="must be 1/0"):
+        read_labels(write("l.csv", f"patient_id,{content}\n"))
+
+
+@pytest.mark.parametrize(
+    "export",
+    [
+        "patient_id,dx___gout,chart_review_complete\na,1,2\nb,0,2\nc,0,0\n",
+        "patient_id,dx___gout,chart_review_complete\na,1,1\nb,0,1\nc,1,0\n",
+        "patient_id,gout,chart_review_complete\na,1,1\nb,0,1\nc,0,0\n",
+        "patient_id,dx___gout\na,1\nb,0\nc,\n",
+        "Record ID,Patient ID,Dx (choice=Gout),Complete?\n"
+        "1,a,Checked,Complete\n2,b,Unchecked,Unverified\n3,c,Unchecked,Incomplete\n",
+        "record_id,redcap_repeat_instrument,redcap_repeat_instance,patient_id,ids_complete,dx___gout,dx_complete\n"
+        "1,,,a,0,,\n1,dx,1,,,1,2\n2,,,b,2,,\n2,dx,1,,,0,2\n2,dx,2,,,0,0\n3,,,c,2,,\n",
+    ],
+)
+def test_a_redcap_form_that_was_not_filled_in_is_unknown(write, export):
+    labels = read_labels(write("l.csv", export))
+    assert labels.shape[1] == 1 and labels.iloc[:, 0].fillna(-1).to_dict() == {"a": 1, "b": 0, "c": -1}
+
+
+@pytest.mark.parametrize(
+    ("export", "message"),
+    [
+        ("patient_id,dx___gout\na,1\nb,0\n", "row 3: 'dx___gout' is a REDCap checkbox"),
+        ("patient_id,dx___gout,dx_complete\na,1,0\nb,0,0\n", "Incomplete in every row"),
+        ("patient_id,redcap_event_name,gout,dx_complete\na,one,1,2\na,two,0,2\n", "row 3: 'gout' differs"),
+    ],
+)
+def test_a_redcap_export_that_leaves_doubt_is_refused(write, export, message):
+    with pytest.raises(InputError, match=message):
+        read_labels(write("l.csv", export))
+
+
+def test_a_condition_may_end_in_complete(write):
+    assert list(read_labels(write("l.csv", "patient_id,heart_block_complete\na,1\nb,0\n"))) == ["heart_block_complete"]

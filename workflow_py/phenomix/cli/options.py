@@ -14,6 +14,11 @@ FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 threads = click.option("--threads", type=click.IntRange(min=1), help="Threads to use.  [default: every core]")
 seed = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Random seed.")
+source_check = click.option(
+    "--source-check/--no-source-check",
+    default=True,
+    help="Stop if a source is renamed, missing or mostly unknown to the model.",
+)
 
 
 def output_file(what: str, required: bool = True) -> Callable[[Any], Any]:

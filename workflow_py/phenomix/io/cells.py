@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from phenomix.io.errors import InputError
+from phenomix.io.missing import CODES, missing_code
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame
 
@@ -34,6 +35,12 @@ DATE_SPELLINGS = (
     "%B %d %Y",
     "%d%b%Y",
 )
+CLOCK_SPELLINGS = {
+    r"^(\d{8})t(\d\d)(\d\d)(\d\d)": r"\1 \2:\3:\4",  # ISO 8601 without separators.
+    r"(\d)t(\d)": r"\1 \2",
+    r"([a-z]\d{4}):": r"\1 ",  # SAS: 01APR2021:14:30:00.
+    r"(\d{4}) (\d\d?)\.(\d\d)\.(\d\d)": r"\1 \2:\3:\4",  # Oracle: 01-APR-2021 02.30.00 PM.
+}
 ZONE = r"z|utc|[+-]\d\d(?::?\d\d)?"
 NULLS = ("NULL", "\\N")  # As SQL Server and PostgreSQL export a blank. R's NA is also sodium.
 FORMULA = r"'*[=+\-@]"  # A spreadsheet would run such a cell, unless an apostrophe comes first.
@@ -62,6 +69,8 @@ def text(cells: Any) -> Any:
         cells = pc.if_else(pc.is_nan(cells), None, cells)
         with suppress(pa.ArrowInvalid):  # Whole numbers that a blank turned into floats, as far as floats are exact.
             cells = cells.cast(pa.int64()).cast(cells.type).cast(pa.int64())
+    elif pa.types.is_decimal(cells.type):  # Arrow keeps the scale: 7.000 for 7, and 0E-10 for 0.
+        cells = pc.replace_substring_regex(cells.cast(pa.large_string()), r"^(0)E-\d+$|\.0*$|(\.\d*[1-9])0+$", r"\1\2")
     cells = pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         cells = pc.utf8_normalize(cells, "NFC")
@@ -106,6 +115,18 @@ def numbers(table: pd.DataFrame, column: str, whole: bool = False) -> pd.Series:
     return values
 
 
+def measurements(table: pd.DataFrame, column: str) -> pd.Series:
+    """`numbers` for one measured variable, in which a code for missing would pass for a value."""
+    values = numbers(table, column)
+    if (code := missing_code(values.to_numpy())) is not None:
+        refuse(table, values == code, _coded(column, code))
+    return values
+
+
+def _coded(column: str, code: float) -> str:
+    return f"{column!r} holds {code:.10g}, which looks like a code for missing. Leave such cells blank."
+
+
 def _decimal_commas(table: pd.DataFrame, column: str) -> bool:
     """Whether only the table's other columns show decimal commas."""
     shown = [
@@ -140,7 +161,7 @@ def booleans(table: pd.DataFrame, column: str) -> pd.Series:
     """A column of 1/0, yes/no or true/false as 1.0 and 0.0, NaN where unknown."""
     codes, spellings = pd.factorize(table[column])
     values = pd.Series(np.array([*map(_truth, spellings), np.nan])[codes], table.index, name=column)
-    refuse(table, values < 0, f"{column!r} must be 1/0, yes/no or true/false, or blank for unknown.")
+    _require_truth(table, values, "or blank for unknown")
     return values
 
 
@@ -158,8 +179,17 @@ def answers(table: pd.DataFrame, column: str) -> tuple[pd.Series, pd.Series]:
     codes, spellings = pd.factorize(table[column])
     unsure = pd.Series(np.array([*map(is_unsure, spellings), False])[codes], table.index, name=column)
     values = pd.Series(np.array([*map(_truth, spellings), np.nan])[codes], table.index, name=column).mask(unsure)
-    refuse(table, values < 0, f"{column!r} must be 1/0, yes/no or true/false; ? for unsure; or blank if not read.")
+    _require_truth(table, values, "? for unsure, or blank if not read")
     return values, unsure
+
+
+def _require_truth(table: pd.DataFrame, values: pd.Series, otherwise: str) -> None:
+    if (bad := values < 0).any():
+        column = str(values.name)
+        others = pd.to_numeric(table.loc[bad, column].astype(str), errors="coerce")
+        code = others.iloc[0]
+        coded = f" {_coded(column, code)}" if code in CODES else ""
+        refuse(table, bad, f"{column!r} must be 1/0, yes/no or true/false, {otherwise}.{coded}")
 
 
 def _truth(cell: object) -> float:
@@ -181,7 +211,8 @@ def dates(table: pd.DataFrame, column: str) -> pd.Series:
 
 
 def _spelled_dates(place: pd.DataFrame, cells: pd.Series, column: str) -> pd.Series:
-    cells = cells.str.replace(r"(\d)t(\d)", r"\1 \2", regex=True)
+    for spelling, usual in CLOCK_SPELLINGS.items():
+        cells = cells.str.replace(spelling, usual, regex=True)
     parts = cells.str.extract(rf"^(.*?)(?:,? (\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)? ?(?:{ZONE})?)?$")
     days = parts[0].str.replace(r"[-/., ]+", " ", regex=True)
     days = days.str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", regex=True)

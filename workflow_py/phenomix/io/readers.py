@@ -5,6 +5,7 @@ import csv
 import io
 import logging
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,22 +13,23 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
-from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from phenomix.io.cells import key, text
 from phenomix.io.errors import InputError
+from phenomix.io.workbooks import visible_sheets
 
 log = logging.getLogger(__name__)
 
 CHUNK_ROWS = 1 << 18
 BLOCK_BYTES = 1 << 22  # Also the longest row of a CSV file.
-SHEET_BYTES = 100 << 20  # Unpacked: about 2.5 million cells, which take half a minute.
 TYPED_BYTES = 1 << 20  # Programs end every row with a line break; only a smaller file may have been typed.
 HEADER_ROWS = 50  # The header is among this many first rows.
+NOT_UTF8 = "is not UTF-8 text. Save the file as 'CSV UTF-8', .xlsx or Parquet."
 Chunks: TypeAlias = Iterator[tuple[np.ndarray, pa.Table]]
 
 
@@ -42,7 +44,7 @@ def reading(name: str) -> Iterator[None]:
         if isinstance(error, MemoryError):
             raise
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
-            raise InputError(f"{name} is not UTF-8 text. Save it as 'CSV UTF-8', .xlsx or Parquet.") from None
+            raise InputError(f"{name} {NOT_UTF8}") from None
         raise InputError(f"{name} is cut off, damaged or not what its suffix says. Save or copy it again.") from None
 
 
@@ -72,7 +74,7 @@ class Layout:
     @classmethod
     def of(cls, path: Path, required: Sequence[str]) -> "Layout":
         with open_bytes(path) as stream:
-            head = codecs.getincrementaldecoder("utf-8-sig")().decode(stream.read(1 << 17))
+            head = codecs.getincrementaldecoder("utf-8-sig")("replace").decode(stream.read(1 << 17))
         lines = list(islice(io.StringIO(head, newline=""), HEADER_ROWS))
         candidates = []
         for separator in ",;\t|":
@@ -85,7 +87,10 @@ class Layout:
                 )
         if not candidates:
             raise InputError(f"{path.name} is empty. It needs a header and a row for each record.")
-        return max(candidates, key=lambda candidate: candidate[0])[1]
+        layout = max(candidates, key=lambda candidate: candidate[0])[1]
+        if "\N{REPLACEMENT CHARACTER}" in "".join(lines[: layout.lines]):
+            raise InputError(f"{path.name}, row {layout.row}: the header {NOT_UTF8}")
+        return layout
 
 
 def open_bytes(path: Path) -> Any:
@@ -107,13 +112,12 @@ def _find_header(rows: list[list[str]], required: Sequence[str]) -> tuple[tuple[
     return (merits[at][0], min(width, filled[at])), at
 
 
-def csv_chunks(path: Path, required: Sequence[str], tabs_quote: bool, exported: bool) -> Chunks:
+def csv_chunks(path: Path, required: Sequence[str], exported: bool) -> Chunks:
     from pyarrow import csv as arrow_csv
 
     layout = Layout.of(path, required)
     match_columns(path.name, layout.header, required, ())
     names = [str(i) for i in range(len(layout.header))]
-    quote = '"' if tabs_quote or layout.separator != "\t" or layout.quoted else False
     skipped: list[int] = []
     ragged: list[Any] = []
 
@@ -123,7 +127,8 @@ def csv_chunks(path: Path, required: Sequence[str], tabs_quote: bool, exported: 
         return "skip" if blank else "error"
 
     yield np.arange(0), pa.table([pa.array([], pa.string())] * len(names), names=layout.header)
-    done, last = 0, ""
+    by_lines = layout.separator in "\t|" and not layout.quoted and _each_line_is_a_row(path, layout)
+    done, last = 0, b""
     try:
         with open_bytes(path) as stream:
             for batch in arrow_csv.open_csv(
@@ -133,18 +138,18 @@ def csv_chunks(path: Path, required: Sequence[str], tabs_quote: bool, exported: 
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=layout.separator,
-                    quote_char=quote,
+                    quote_char=False if by_lines else '"',
                     newlines_in_values=True,
                     ignore_empty_lines=False,
                     invalid_row_handler=on_ragged,
                 ),
-                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
             ):
                 if len(batch):
                     kept = np.arange(done, done + len(batch))
                     rows = layout.row + 1 + kept + np.searchsorted(skipped, kept, side="right")
-                    done, last = done + len(batch), batch[-1][-1].as_py()
-                    yield rows, pa.Table.from_batches([batch]).rename_columns(layout.header)
+                    done, last = done + len(batch), batch[-1][-1].as_buffer().to_pybytes()
+                    yield rows, pa.table([_unquoted(c) if by_lines else c for c in batch.columns], layout.header)
     except pa.ArrowInvalid as error:
         if ragged:
             row = ragged[0]
@@ -159,14 +164,49 @@ def csv_chunks(path: Path, required: Sequence[str], tabs_quote: bool, exported: 
         if not re.search("Empty CSV|Could not skip", str(error)):  # Arrow's words for a header without rows.
             raise
     if done:
-        _require_end(path, rows[-1], layout.separator, last if quote else "", exported)
+        _require_end(path, rows[-1], layout, b"" if by_lines else last, exported)
 
 
-def _require_end(path: Path, row: int, separator: str, last_cell: str, exported: bool) -> None:
+def _each_line_is_a_row(path: Path, layout: Layout) -> bool:
+    """Between tabs or bars many programs quote nothing, and a quote that starts a cell would swallow the next rows.
+
+    In a file that needs its quotes, some line has more or fewer separators than the header.
+    """
+    expected = len(layout.header) - 1
+    with io.TextIOWrapper(open_bytes(path), "latin-1") as stream:
+        lines = islice(stream, layout.lines, None)
+        return all(line.count(layout.separator) == expected or not line.strip() for line in lines)
+
+
+def _unquoted(cells: Any) -> Any:
+    """Without the quotes around any cell that is quoted as in CSV."""
+    if not pc.any(pc.starts_with(cells, '"')).as_py():
+        return cells
+    inner = pc.replace_substring(pc.replace_substring_regex(cells, '^"(.*)"$', r"\1"), '""', '"')
+    return pc.if_else(pc.match_substring_regex(cells, '^"([^"]|"")*"$'), inner, cells)
+
+
+def require_utf8(name: str, rows: np.ndarray, chunk: pa.Table) -> None:
+    """Arrow checks that text is UTF-8 only when asked, and does not say where it is not."""
+
+    def damaged(length: int) -> bool:
+        try:
+            chunk[:length].validate(full=True)
+        except pa.ArrowInvalid:
+            return True
+        return False
+
+    if damaged(len(chunk)):
+        first = bisect_left(range(1, len(chunk)), True, key=damaged)
+        raise InputError(f"{name}, row {rows[first]}: a cell {NOT_UTF8}")
+
+
+def _require_end(path: Path, row: int, layout: Layout, last_cell: bytes, exported: bool) -> None:
     """Catch a cut inside a row's last cell, which Arrow takes for the end of the row."""
-    opened = b'"' + last_cell.replace('"', '""').encode()
-    end = _tail(path, len(opened) + 1)
-    if last_cell and end in (separator.encode() + opened, b"\n" + opened):
+    opened = b'"' + last_cell.replace(b'"', b'""')
+    before = layout.separator.encode() if len(layout.header) > 1 else b"\n"
+    end = _tail(path, len(opened) + 4)
+    if last_cell and end.endswith(before + opened) and not end.rstrip(b"\r\n").endswith(before + opened + b'"'):
         raise InputError(f"{path.name}, row {row}: a quote is never closed. If the file is cut off, copy it again.")
     if end[-1:] not in b'\r\n"':
         doubt = f"{path.name}, row {row}: the last row has no line break, so the file may be cut off."
@@ -195,7 +235,6 @@ def parquet_chunks(path: Path, only: Sequence[str] | None) -> Chunks:
         row_bytes = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
         done, size = 0, min(CHUNK_ROWS, 1 + 4 * BLOCK_BYTES // max(row_bytes, 1))  # Fewer rows if they hold notes.
         for batch in file.iter_batches(size, columns=columns, use_threads=False):
-            batch.validate(full=True)  # Arrow checks that text is UTF-8 only when asked.
             yield done + 1 + np.arange(len(batch)), pa.Table.from_batches([batch])
             done += len(batch)
 
@@ -220,48 +259,23 @@ def _arrow(column: pd.Series) -> Any:
 
 
 def sheet_chunks(path: Path, required: Sequence[str]) -> Chunks:
-    sheets = [(found, rows) for rows in _sheets(path) if (found := _find_header(rows[:HEADER_ROWS], required))]
+    sheets = []
+    for sheet in visible_sheets(path):
+        width = max(map(len, sheet.rows[:HEADER_ROWS]), default=0)
+        top = [row + [""] * (width - len(row)) for row in sheet.rows[:HEADER_ROWS]]  # Of one width, as in CSV.
+        if found := _find_header(top, required):
+            (n_required, _), at = found
+            sheets.append((n_required, at, top[at], sheet))
     if not sheets:
         raise InputError(f"{path.name} is empty. It needs a header and a row for each record.")
-    if required and sum(n == len(required) for ((n, _), _), _ in sheets) > 1:
+    if required and sum(n_required == len(required) for n_required, *_ in sheets) > 1:
         raise InputError(f"{path.name} has several sheets with a column {required[0]!r}. Keep one sheet in each file.")
-    (_, at), rows = max(sheets, key=lambda sheet: sheet[0][0][0])  # The first with most of the required names.
-    columns = [[row[i] if i < len(row) else "" for row in rows[at + 1 :]] for i in range(len(rows[at]))]
-    yield np.arange(at + 2, len(rows) + 1), pa.table([pa.array(cells, pa.string()) for cells in columns], rows[at])
-
-
-def _sheets(path: Path) -> list[list[list[str]]]:
-    """The rows of each visible sheet, the first of them padded to one width as in a CSV file."""
-    from openpyxl import load_workbook
-
-    sheets = []
-    with path.open("rb") as stream:
-        try:
-            if sum(part.file_size for part in ZipFile(stream).infolist()) > SHEET_BYTES:
-                raise InputError(f"{path.name} unpacks to over {SHEET_BYTES >> 20} MB. Save it as 'CSV UTF-8'.")
-            for sheet in load_workbook(stream, read_only=True, data_only=True).worksheets:
-                if sheet.sheet_state == "visible":
-                    sheet.reset_dimensions()  # Some programs state them wrongly.
-                    rows = [list(map(_sheet_text, row)) for row in sheet.iter_rows()]
-                    width = max(map(len, rows[:HEADER_ROWS]), default=0)
-                    rows[:HEADER_ROWS] = [row + [""] * (width - len(row)) for row in rows[:HEADER_ROWS]]
-                    sheets.append(rows)
-        except InputError:
-            raise
-        except Exception:  # openpyxl passes on whatever its zip and XML parsers raise.
-            raise OSError from None
-    return sheets
-
-
-def _sheet_text(cell: Any) -> str:
-    if cell.value is None:
-        return ""
-    if cell.data_type == "n" and abs(cell.value) >= 1e15:
-        return f"{cell.value:.14E}"  # A spreadsheet keeps 15 digits; this form shows that an id has lost the rest.
-    if cell.data_type == "n":
-        shown = re.fullmatch(r"0+(?:\.(0+))?", cell.number_format)  # The id 7 as 007, or the code 38.9 as 038.90.
-        if shown and round(cell.value, decimals := len(shown[1] or "")) == cell.value:
-            return f"{cell.value:0{len(shown[0])}.{decimals}f}"
-        if cell.value % 1 == 0:
-            return str(int(cell.value))
-    return str(cell.value).replace("_x000D_", "\r")  # As Excel spells it.
+    _, at, header, sheet = max(sheets, key=lambda found: found[0])  # The first with most of the required names.
+    for row, address in sheet.uncalculated:
+        if row > at:
+            raise InputError(
+                f"{path.name}, row {row}: cell {address} is a formula with no stored value. "
+                "Open the file in a spreadsheet program and save it, or write the values themselves."
+            )
+    columns = [[row[i] if i < len(row) else "" for row in sheet.rows[at + 1 :]] for i in range(len(header))]
+    yield np.arange(at + 2, len(sheet.rows) + 1), pa.table([pa.array(cells, pa.string()) for cells in columns], header)

@@ -6,7 +6,9 @@ so `007` never becomes `7`.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,20 @@ import pandas as pd
 import pyarrow as pa
 
 from phenomix.io import readers
-from phenomix.io.cells import Source, answers, booleans, dates, key, name_of, numbers, refuse, text
+from phenomix.io.cells import (
+    Source,
+    answers,
+    booleans,
+    dates,
+    is_answer,
+    is_unsure,
+    key,
+    measurements,
+    name_of,
+    numbers,
+    refuse,
+    text,
+)
 from phenomix.io.writers import write_chunks, write_table
 
 __all__ = [
@@ -23,7 +38,12 @@ __all__ = [
     "answers",
     "booleans",
     "dates",
+    "files_read",
+    "is_answer",
+    "is_unsure",
     "key",
+    "mark_read",
+    "measurements",
     "name_of",
     "numbers",
     "read_chunks",
@@ -34,12 +54,20 @@ __all__ = [
     "write_table",
 ]
 
+_files_read: ContextVar[set[Path]] = ContextVar("files_read")
+
+
+class _Rows(tuple[int, ...]):
+    def __deepcopy__(self, memo: Any) -> "_Rows":  # pandas copies `attrs` at every step, and a sheet may have many.
+        return self
+
 
 def read_table(
     source: Source, required: Sequence[str] = (), optional: Sequence[str] = (), typed: bool = False
 ) -> pd.DataFrame:
     """Text cells, NA where blank, indexed by row number. Columns asked for come back spelled as they were asked for.
 
+    Rows that are blank throughout are left out, and listed in `attrs["blank_rows"]` if there are any.
     With `typed`, a DataFrame or Parquet file keeps its blank rows, and its numeric columns other than `patient_id`.
     """
     typed = typed and (isinstance(source, pd.DataFrame) or Path(source).suffix.lower() == ".parquet")
@@ -54,7 +82,10 @@ def read_table(
             rows.append(numbered)
             parts.append(pa.table({name: cleaned(name, chunk[name]) for name in chunk.column_names}).to_pandas())
     table = pd.concat([part for part in parts if len(part)] or parts[:1]).set_axis(np.concatenate(rows))
-    table = table if typed else table.dropna(how="all")
+    blank = np.zeros(len(table), bool) if typed else table.isna().all(axis=1).to_numpy()
+    blank_rows, table = table.index[blank].tolist(), table[~blank]
+    if blank_rows:
+        table.attrs["blank_rows"] = _Rows(blank_rows)
     table.attrs["name"] = name_of(source)
     if table.size and re.fullmatch(r"(grand )?totals?:?", str(table.iat[-1, 0]), re.IGNORECASE):
         refuse(table[-1:], [True], "this is a row of totals, not a record. Remove it.")
@@ -66,13 +97,11 @@ def read_chunks(
     required: Sequence[str] = (),
     optional: Sequence[str] = (),
     only: bool = False,
-    tabs_quote: bool = True,
     exported: bool = False,
 ) -> readers.Chunks:
     """At least one pair of row numbers and raw cells, in bounded memory. `text` cleans a column.
 
-    `only` leaves out the columns not asked for. Without `tabs_quote`, a quote between tabs is a letter like any other.
-    A file `exported` by a database must end with a line break.
+    `only` leaves out the columns not asked for. A file `exported` by a database must end with a line break.
     """
     name, asked = name_of(source), [*required, *optional]
     with readers.reading(name):
@@ -83,8 +112,26 @@ def read_chunks(
         elif Path(source).suffix.lower() == ".xlsx":
             chunks = readers.sheet_chunks(Path(source), required)
         else:
-            chunks = readers.csv_chunks(Path(source), required, tabs_quote, exported)
+            chunks = readers.csv_chunks(Path(source), required, exported)
         for rows, chunk in chunks:
             columns = readers.match_columns(name, chunk.column_names, required, optional)
             columns = {i: column for i, column in columns.items() if not only or column in asked}
-            yield rows, chunk.select(list(columns)).rename_columns(list(columns.values()))
+            chunk = chunk.select(list(columns)).rename_columns(list(columns.values()))
+            readers.require_utf8(name, rows, chunk)
+            yield rows, chunk
+    if not isinstance(source, pd.DataFrame):
+        mark_read(Path(source))
+
+
+@contextmanager
+def files_read() -> Iterator[set[Path]]:
+    """Collect the files that are read to their end within the block, with links resolved."""
+    token = _files_read.set(found := set())
+    try:
+        yield found
+    finally:
+        _files_read.reset(token)
+
+
+def mark_read(path: Path) -> None:
+    _files_read.get(set()).add(path.resolve())

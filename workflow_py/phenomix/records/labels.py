@@ -12,10 +12,13 @@ import pandas as pd
 import pyarrow as pa
 
 from phenomix.io.errors import InputError
-from phenomix.io.tables import Source, booleans, key, name_of, read_table, refuse
+from phenomix.io.tables import Source, answers, is_answer, is_unsure, key, name_of, read_table, refuse
 from phenomix.records.events import ROUNDED_ID, ROUNDED_ID_ADVICE, Coded
+from phenomix.records.redcap import answered_forms
 
-REMARKS = r"(?<![a-z])(note|remark|comment|reviewer|date)s?(?![a-z])"  # Free text under such a name is no condition.
+REMARKS = r"(note|remark|comment|reviewer|date|onset)s?"  # A column with such a word in its name may be no condition.
+# With only these words beside it, it is none.
+PAPERWORK = r"id|no|number|name|initials?|code|of|the|review(ed)?|chart|other|additional|general"
 DRAW = "phenomix_draw"  # The column in which one of our sheets records how each chart was drawn.
 SPLITS = ("train", "validation", "test")
 SPLIT_NAMES = {
@@ -36,20 +39,50 @@ class LabelFile(NamedTuple):
     path: Path | None
     labels: pd.DataFrame  # 1, 0 or NaN, by patient and condition.
     draws: pd.Series  # The column DRAW by patient, where it is filled.
+    unsure: dict[str, int]  # By condition, the charts that were read and left undecided. Their label is NaN.
+    skipped: list[str]  # The columns that are no condition.
+
+    def summary(self) -> str:
+        """What was read, in a line for each condition, and what was not."""
+        lines = [f"{self.name}:"]
+        for name, labels in self.labels.items():
+            counts = f"{(labels == 1).sum():,} cases, {(labels == 0).sum():,} controls"
+            counts += f", {self.unsure[name]:,} unsure" if self.unsure[name] else ""
+            lines.append(f"  {name}: {counts if labels.notna().any() or self.unsure[name] else 'no answers'}")
+        if self.skipped:
+            lines.append(f"  Skipped, as no condition: {', '.join(self.skipped)}")
+        return "\n".join(lines)
 
 
 def read_patients(
     source: Source, required: Sequence[str] = (), optional: Sequence[str] = (), patients: Iterable[str] | None = None
 ) -> pd.DataFrame:
     """`read_table` for a table in which every row has a `patient_id`: one of `patients`, if they are given."""
-    if isinstance(source, pd.DataFrame) and key("patient_id") not in map(key, source.columns):
-        source = source.rename_axis(["patient_id", *source.index.names[1:]])
-    table = read_table(source, ("patient_id", *required), optional)
-    refuse(table, table["patient_id"].isna(), "the patient_id is blank. Fill it in or remove the row.")
-    refuse(table, table["patient_id"].str.contains(ROUNDED_ID), ROUNDED_ID_ADVICE)
+    table = _read_by_patient(source, required, optional)
+    _require_ids(table)
     if patients is not None:
         require_known(table, patients)
     return table
+
+
+def read_answers(
+    source: Source, required: Sequence[str] = (), optional: Sequence[str] = ()
+) -> tuple[pd.DataFrame, list[str]]:
+    """`read_patients` for reviewers' answers, which may come from REDCap. Its own columns are left out and named."""
+    table, own = answered_forms(_read_by_patient(source, required, optional))
+    _require_ids(table)
+    return table.drop(columns=own), own
+
+
+def _read_by_patient(source: Source, required: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
+    if isinstance(source, pd.DataFrame) and key("patient_id") not in map(key, source.columns):
+        source = source.rename_axis(["patient_id", *source.index.names[1:]])
+    return read_table(source, ("patient_id", *required), optional)
+
+
+def _require_ids(table: pd.DataFrame) -> None:
+    refuse(table, table["patient_id"].isna(), "the patient_id is blank. Fill it in or remove the row.")
+    refuse(table, table["patient_id"].str.contains(ROUNDED_ID), ROUNDED_ID_ADVICE)
 
 
 def require_known(table: pd.DataFrame, patients: Iterable[str], where: str = "the events") -> None:
@@ -101,8 +134,8 @@ def read_label_files(sources: Labels, patients: Iterable[str] | None = None) -> 
     origins: list[tuple[pd.DataFrame, str, pd.Series, pd.Series]] = []
     for source in [] if sources is None else sources if isinstance(sources, list | tuple) else [sources]:
         source = source.to_frame() if isinstance(source, pd.Series) else source
-        table = read_patients(source, (), ("condition", "label", DRAW))
-        columns = _conditions(table.drop(columns=DRAW, errors="ignore"))
+        table, own = read_answers(source, (), ("condition", "label", DRAW))
+        columns, unsure, skipped = _conditions(table.drop(columns=DRAW, errors="ignore"))
         if patients is not None:
             labelled = np.concatenate([values.dropna().index for values in columns.values()])
             require_known(table[table.index.isin(labelled)], patients)
@@ -117,7 +150,9 @@ def read_label_files(sources: Labels, patients: Iterable[str] | None = None) -> 
         ids = pd.Index(table["patient_id"].unique(), dtype=str, name="patient_id").sort_values()
         ids = ids if patients is None else ids[ids.isin(patients)]
         path = None if isinstance(source, pd.DataFrame) else Path(source).resolve()
-        files.append(LabelFile(name_of(source), path, pd.DataFrame(found, ids, dtype=float), _draws(source, table)))
+        unsure = {spellings[key(name)]: n for name, n in unsure.items()}
+        frame = pd.DataFrame(found, ids, dtype=float)
+        files.append(LabelFile(name_of(source), path, frame, _draws(source, table), unsure, skipped + own))
     return files
 
 
@@ -127,32 +162,40 @@ def _draws(source: Source, table: pd.DataFrame) -> pd.Series:
     return pd.Series(source.attrs.get(DRAW, {}) if isinstance(source, pd.DataFrame) else {}, dtype=str)
 
 
-def _conditions(table: pd.DataFrame) -> dict[str, pd.Series]:
-    """Each condition's labels by row."""
+def _conditions(table: pd.DataFrame) -> tuple[dict[str, pd.Series], dict[str, int], list[str]]:
+    """Each condition's labels by row, its number of unsure answers, and the columns that are no condition."""
     if {"condition", "label"} <= set(table.columns):
         table = table.assign(condition=one_spelling(table, "condition"))
         require_once(table, ("patient_id", "condition"))
-        columns = dict(list(booleans(table, "label").groupby(table["condition"])))
+        labels, unsure = answers(table, "label")
+        read = {name: (labels[rows], unsure[rows]) for name, rows in table.groupby("condition").groups.items()}
+        skipped = list(table.columns.drop(["patient_id", "condition", "label"]))
     else:
         require_once(table)
-        columns = {}
-        for name in table.columns.drop("patient_id"):
-            if not _is_remark(table, name):
-                columns[name] = booleans(table, name)
-        if len(set(map(key, columns))) < len(columns):
+        skipped = [name for name in table.columns.drop("patient_id") if _is_remark(table[name], name)]
+        read = {name: answers(table, name) for name in table.columns.drop(["patient_id", *skipped])}
+        if len(set(map(key, read))) < len(read):
             raise InputError(f"{name_of(table)} has two columns for one condition. Rename or remove one.")
-    if not columns:
+    if not read:
         raise InputError(f"{name_of(table)} has no conditions. Add a column of 1 and 0 for each.")
-    return columns
+    n_unsure = {name: int(unsure.sum()) for name, (_, unsure) in read.items()}
+    return {name: labels for name, (labels, _) in read.items()}, n_unsure, skipped
 
 
-def _is_remark(table: pd.DataFrame, name: str) -> bool:
-    """ "Reviewer notes" is never a condition; "Asthma notes" or "Past due date" is one only if it holds labels."""
-    rest, n_found = re.subn(REMARKS, "", name, flags=re.IGNORECASE)
-    try:
-        return n_found > 0 and (not key(rest) or booleans(table, name).isna().all())
-    except InputError:
+def _is_remark(cells: pd.Series, name: str) -> bool:
+    """ "Reviewer ID" is never a condition. "Asthma notes" and "Post-dates pregnancy" are told by what they hold."""
+    words = re.findall(r"[^\W\d_]+|\d+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    remarks = [bool(re.fullmatch(REMARKS, word)) for word in words]
+    if not any(remarks):
+        return False
+    if all(re.fullmatch(f"{REMARKS}|{PAPERWORK}", word) for word in words):
         return True
+    uses = cells.value_counts()
+    decided = sum(n for cell, n in uses.items() if is_answer(cell) and not is_unsure(cell))
+    if decided and 2 * sum(n for cell, n in uses.items() if is_answer(cell)) >= uses.sum():
+        return False
+    # Inside a name the word is likely to be part of a disease's. Blanks or a few repeated words are then its labels.
+    return remarks[0] or remarks[-1] or 2 * len(uses) > uses.sum()
 
 
 def _require_agreement(

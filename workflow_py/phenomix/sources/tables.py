@@ -1,8 +1,10 @@
-"""Finding and reading a hospital's tables."""
+"""A source's tables as chunks of text, whether they are files in a folder or live in a database."""
 
-import logging
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,98 +14,151 @@ import pyarrow.compute as pc
 from phenomix.io import tables
 from phenomix.io.cells import NULLS, without
 from phenomix.io.errors import InputError
-from phenomix.io.readers import open_bytes, reading
+from phenomix.io.readers import Chunks, open_bytes, reading
 from phenomix.records.events import ROUNDED_ID, ROUNDED_ID_ADVICE, Coded
+from phenomix.sources.files import SUFFIXES, find_files, partition
 
-log = logging.getLogger(__name__)
+__all__ = ["SUFFIXES", "Part", "Store", "find", "has_columns", "need", "raw_chunks", "raw_table"]
 
-SUFFIXES = (".parquet", ".csv", ".csv.gz", ".tsv", ".tsv.gz", ".xlsx")
 CHUNK_BYTES = 1 << 24
+Among: TypeAlias = tuple[str, Collection[str]]  # A column, and the values of it that are wanted.
 
 
-def find(folder: Path, name: str, depth: int = 2) -> list[Path]:
-    """A table's file, or the files in a folder of its name, in any letter case, as near to `folder` as there is one."""
-    entries = sorted(folder.iterdir())
-    for _ in range(depth + 1):
-        named = [path for end in SUFFIXES for path in entries if path.name.lower() == name.lower() + end]
-        if len({path.parent for path in named}) > 1:
-            raise InputError(f"{folder} holds {name} twice: {named[0]} and {named[1]}. Name a folder with one extract.")
-        if len(named) > 1:
-            log.warning("Reading %s, not %s.", named[0].name, named[1].name)
-        if named:
-            return named[:1]
-        folders = [path for path in entries if path.is_dir() and not path.name.startswith(".")]
-        for path in folders:
-            if path.name.lower() == name.lower():
-                parts = [part for part in path.rglob("[!._]*") if part.name.lower().endswith(SUFFIXES)]
-                if parts:
-                    return sorted(part for part in parts if part.is_file())
-        entries = sorted(entry for path in folders for entry in path.iterdir())
-    return []
+class Table(Protocol):
+    """A table, or one shard of it."""
+
+    @property
+    def name(self) -> str: ...
+
+    def columns(self) -> Sequence[str]: ...
+
+    def chunks(self, required: Sequence[str], optional: Sequence[str], among: Among | None) -> Chunks:
+        """Row numbers and raw cells of these columns, spelled as asked. Rows not `among` those wanted may come too."""
 
 
-def need(folder: Path, name: str) -> list[Path]:
-    files = find(folder, name)
-    if not files:
-        raise InputError(f"{folder} has no table {name} (.csv, .csv.gz or .parquet). Add it, or check the format.")
-    if all(map(_empty, files)):
-        raise InputError(f"{files[0].name} is empty: it has not even a header. Copy it again.")
-    return files
+class Catalogue(Protocol):
+    """Tables by name, such as a database's."""
+
+    def find(self, name: str) -> Sequence[Table]: ...
 
 
-def has_columns(path: Path, columns: Sequence[str]) -> bool:
-    _, chunk = next(tables.read_chunks(path))
-    return set(map(tables.key, columns)) <= set(map(tables.key, chunk.column_names))
+Part: TypeAlias = Path | Table
+Store: TypeAlias = Path | Catalogue
 
 
-def _empty(path: Path) -> bool:
-    with reading(path.name), open_bytes(path) as stream:
-        return not stream.read(1)
+@dataclass(frozen=True)
+class File:
+    """A file as a `Table`."""
+
+    path: Path
+    name: str
+
+    def is_empty(self) -> bool:
+        with reading(self.name), open_bytes(self.path) as stream:
+            return not stream.read(1)
+
+    def columns(self) -> Sequence[str]:
+        return [*next(tables.read_chunks(self.path))[1].column_names, *partition(self.path)]
+
+    def chunks(self, required: Sequence[str], optional: Sequence[str], among: Among | None) -> Chunks:
+        if self.is_empty():
+            tables.mark_read(self.path)
+            return
+        in_folders = {tables.key(column): value for column, value in partition(self.path).items()}
+        given = {
+            name: in_folders[tables.key(name)] for name in (*required, *optional) if tables.key(name) in in_folders
+        }
+        in_file = [name for name in required if name not in given]
+        for rows, chunk in tables.read_chunks(self.path, in_file, [*given, *optional], only=True, exported=True):
+            for name in given.keys() - chunk.column_names:
+                chunk = chunk.append_column(name, pa.repeat(pa.scalar(given[name], pa.string()), len(rows)))
+            yield rows, chunk
+
+
+def find(store: Store, name: str, depth: int = 2) -> list[Any]:
+    """The parts of a table, in any letter case; none if it is absent. A folder's are paths, up to `depth` below it."""
+    return find_files(store, name, depth) if isinstance(store, Path) else list(store.find(name))
+
+
+def need(store: Store, name: str) -> list[Any]:
+    parts = find(store, name)
+    if not parts:
+        raise InputError(f"{store} has no table {name} (.csv, .csv.gz or .parquet). Add it, or check the format.")
+    if all(isinstance(table, File) and table.is_empty() for table in _tables(parts)):
+        raise InputError(f"{parts[0].name} is empty: it has not even a header. Copy it again.")
+    return parts
+
+
+def has_columns(part: Part, columns: Sequence[str]) -> bool:
+    return set(map(tables.key, columns)) <= set(map(tables.key, _tables([part])[0].columns()))
 
 
 def raw_chunks(
-    files: Sequence[Path], required: Sequence[str], optional: Sequence[str] = (), tabs_quote: bool = True
+    parts: Sequence[Part],
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    among: Among | None = None,
+    tabs_quote: bool = True,
 ) -> Iterator[tuple[pd.DataFrame, pa.Table]]:
     """Text columns, null where an optional one is absent, each chunk with a frame of no columns for `refuse`."""
-    for path in files:
-        if _empty(path):
-            continue
-        pending: list[tuple[np.ndarray, pa.Table]] = []
-        for rows, chunk in tables.read_chunks(
-            path, required, optional, only=True, tabs_quote=tabs_quote, exported=True
-        ):
-            pending.append((rows, chunk))
-            if sum(part.nbytes for _, part in pending) > CHUNK_BYTES:
-                yield _cleaned(path, pending, [*required, *optional])
-                pending = []
-        if sum(len(rows) for rows, _ in pending):
-            yield _cleaned(path, pending, [*required, *optional])
+    wanted = None if among is None else pa.array(list(among[1]), pa.large_string())
+    for table in _tables(parts):
+        for rows, chunk in _gathered(table.chunks(required, optional, among)):
+            place = pd.DataFrame(index=rows)
+            place.attrs["name"] = table.name
+            if among is not None:
+                kept = np.asarray(pc.is_in(_cleaned(place, chunk, among[0]), wanted))
+                place, chunk = place[kept], chunk.filter(kept)
+            cells = pa.table({name: _cleaned(place, chunk, name) for name in (*required, *optional)})
+            filled = np.any([np.asarray(column.is_valid()) for column in cells.columns], axis=0)
+            if filled.any():
+                yield (place, cells) if filled.all() else (place[filled], cells.filter(filled))
 
 
-def _cleaned(path: Path, parts: list[tuple[np.ndarray, pa.Table]], names: list[str]) -> tuple[pd.DataFrame, pa.Table]:
-    place = pd.DataFrame(index=np.concatenate([rows for rows, _ in parts]))
-    place.attrs["name"] = path.name
-    chunk = pa.concat_tables(part for rows, part in parts if len(rows))
-    columns = {}
-    for name in names:
-        if name not in chunk.column_names:
-            columns[name] = pa.nulls(len(chunk), pa.large_string())
-        elif name.lower().endswith("id"):
-            ids = Coded.of(chunk[name])
-            tables.refuse(place, ids.where(pc.match_substring_regex(ids.words, ROUNDED_ID)), ROUNDED_ID_ADVICE)
-            # Where a column has blanks, pandas writes 7.0 for 7 and R writes NA for the blanks.
-            words = pc.replace_substring_regex(ids.words, r"^(-?\d{1,15})\.0$", r"\1")
-            columns[name] = without(words, (*NULLS, "NA")).take(ids.codes)
-        else:
-            columns[name] = without(tables.text(chunk[name]), NULLS)
-    cells = pa.table(columns)
-    filled = np.any([np.asarray(column.is_valid()) for column in cells.columns], axis=0)
-    return (place, cells) if filled.all() else (place[filled], cells.filter(filled))
-
-
-def raw_table(files: Sequence[Path], required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
-    """A table that fits in memory, as `tables.read_table` would give it."""
-    parts = [chunk.to_pandas().set_axis(place.index) for place, chunk in raw_chunks(files, required, optional)]
-    table = pd.concat(parts, ignore_index=len(files) > 1) if parts else pd.DataFrame(columns=[*required, *optional])
-    table.attrs["name"] = files[0].name
+def raw_table(
+    parts: Sequence[Part], required: Sequence[str], optional: Sequence[str] = (), among: Among | None = None
+) -> pd.DataFrame:
+    """A table that fits in memory, as `tables.read_table` would give it. With shards, a row reads "3 of a.csv"."""
+    frames = []
+    for place, chunk in raw_chunks(parts, required, optional, among):
+        rows = place.index if len(parts) == 1 else place.index.astype(str) + f" of {place.attrs['name']}"
+        frames.append(chunk.to_pandas().set_axis(rows))
+    table = pd.concat(frames) if frames else pd.DataFrame(columns=[*required, *optional])
+    table.attrs["name"] = parts[0].name if len(parts) == 1 else f"A table in {len(parts)} files"
     return table
+
+
+def _tables(parts: Sequence[Part]) -> list[Table]:
+    """Shards in several folders often share a name, so theirs start from the folder that holds them all."""
+    paths = [part for part in parts if isinstance(part, Path)]
+    top = Path(os.path.commonpath([path.absolute().parent for path in paths] or ["/"]))
+    return [File(part, str(part.absolute().relative_to(top))) if isinstance(part, Path) else part for part in parts]
+
+
+def _gathered(chunks: Chunks) -> Chunks:
+    """Fewer and larger chunks, none of them empty."""
+    rows: list[np.ndarray] = []
+    pending: list[pa.Table] = []
+    for numbers, chunk in chunks:
+        if pending and (sum(part.nbytes for part in pending) > CHUNK_BYTES or chunk.schema != pending[0].schema):
+            yield np.concatenate(rows), pa.concat_tables(pending)
+            rows, pending = [], []
+        if len(numbers):
+            rows.append(numbers)
+            pending.append(chunk)
+    if pending:
+        yield np.concatenate(rows), pa.concat_tables(pending)
+
+
+def _cleaned(place: pd.DataFrame, chunk: pa.Table, name: str) -> Any:
+    if name not in chunk.column_names or not len(place):
+        return pa.nulls(len(place), pa.large_string())
+    if not name.lower().endswith("id"):
+        return without(tables.text(chunk[name]), NULLS)
+    ids = Coded.of(chunk[name])
+    # A decimal column is exported with its scale, as 7.000, .000 or 0E-10. With one zero it was a float, as pandas
+    # makes of a column with blanks, and is exact only up to 15 digits. R writes NA for those blanks.
+    words = pc.replace_substring_regex(ids.words, r"^(?:(-?\d+)\.00+|(-?\d{1,15})\.0?)$", r"\1\2")
+    words = pc.replace_substring_regex(words, r"^(0[eE]-\d+|\.0+)$", "0")
+    tables.refuse(place, ids.where(pc.match_substring_regex(words, ROUNDED_ID)), ROUNDED_ID_ADVICE)
+    return without(words, (*NULLS, "NA")).take(ids.codes)
