@@ -1,0 +1,159 @@
+"""From a condition's name to the tokens that go with it, by a text encoder and a glossary. See docs/encoder.md.
+
+Nothing here sees a label, and a name's result does not depend on the other names.
+"""
+
+import re
+from collections.abc import Sequence
+from os import PathLike
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csc_array, hstack
+
+from phenomix.models.phenotyper.features import TINY
+from phenomix.text import glossary
+from phenomix.text.encoder import Encoder, encoder_folder, unit
+from phenomix.text.tokens import affirmed
+
+# The constants were chosen on the cohorts that docs/encoder.md names, where halving or doubling one changes little.
+PHRASINGS = ("drugs for {}", "a patient diagnosed with {}")  # They draw treatments and findings, and not just synonyms.
+UNRELATED = 0.4  # The cosine up to which a name has nothing to do with a glossary entry.
+GLOSSARY_RELEVANCE = 10  # What a term of the name's own entry adds to a token, in standard deviations of the cosines.
+THRESHOLD, POWER = 1, 1.5  # A token's weight is (relevance - THRESHOLD) ** POWER.
+
+MAX_SPELLINGS = 50_000  # Only the commonest are encoded, which takes a CPU minute at most.
+N_DRAWN = 20  # Tokens that a name draws: enough to start a phenotype, and few enough to read.
+N_TYPICAL = 50  # Glossary entries that are averaged into a typical disease. More changed nothing.
+
+
+def load_linker(
+    choice: str | PathLike[str] | None,
+    vocabulary: pd.DataFrame,
+    document_frequency: np.ndarray,
+    n_threads: int = 1,
+    progress: bool = False,
+) -> "NameLinker | None":
+    """`choice` is a folder, "none", or None for the downloaded encoder if there is one."""
+    folder = encoder_folder(choice)
+    return NameLinker(Encoder(folder, n_threads), vocabulary, document_frequency, progress) if folder else None
+
+
+class NameLinker:
+    """An encoder and one vocabulary. The vocabulary's embeddings stay in memory, since they are patient data."""
+
+    def __init__(
+        self, encoder: Encoder, vocabulary: pd.DataFrame, document_frequency: np.ndarray, progress: bool = False
+    ) -> None:
+        self.encoder = encoder
+        self._embedded: dict[str, np.ndarray] = {}
+
+        spellings = pd.Series([_spelling(token) for token in vocabulary["token"]], dtype=object)
+        usable = affirmed(vocabulary["token"]) & np.array([_has_words(text) for text in spellings], bool)
+        frequency = pd.Series(document_frequency)[usable].groupby(spellings[usable]).sum()
+        distinct = frequency.nlargest(MAX_SPELLINGS).index
+        self._spelling_of = distinct.get_indexer(spellings.where(usable))  # -1 for a token that is left out.
+        self._token_vectors = unit(_centred(encoder.embed(list(distinct), progress)))
+        self._mentions = glossary.mentions(list(distinct))
+
+        entries = glossary.entries()
+        self._entry_starts = np.cumsum([0, *(len(entry.names) for entry in entries)])[:-1]
+        self._glossary_vectors = encoder.embed([name for entry in entries for name in entry.names])
+        self._glossary_centre = self._glossary_vectors.mean(axis=0)
+        self._glossary_vectors = unit(self._glossary_vectors - self._glossary_centre)
+        sample = entries[:: len(entries) // N_TYPICAL]
+        self._typical_disease = np.mean([self._phrased(entry.names[0]) for entry in sample], axis=0)
+
+    def relevance(self, names: Sequence[str]) -> np.ndarray:
+        """Tokens by names, in standard deviations over the vocabulary.
+
+        It is -inf for a token that is not affirmed, and for a token or name that is a bare code.
+        """
+        n_spellings = len(self._token_vectors)
+        relevance = np.full((n_spellings + 1, len(names)), -np.inf, np.float32)
+        for column, name in enumerate(map(_spelling, names)):
+            if _has_words(name) and n_spellings:
+                parts = _whole_and_parts(name)
+                relevance[:-1, column] = self._similarity(parts) + GLOSSARY_RELEVANCE * self._in_glossary(parts)
+        return relevance[self._spelling_of]
+
+    def seeds(self, names: Sequence[str], struck: np.ndarray | csc_array | None = None) -> csc_array:
+        """Tokens by names: the weights, up to 1, of the few tokens that each name draws. None of them is `struck`."""
+        columns = [csc_array((len(self._spelling_of), 0), dtype=np.float32)]
+        for column, name in enumerate(names):
+            weights = token_weights(self.relevance([name]))
+            if struck is not None:
+                weights[struck[:, [column]].nonzero()] = 0
+            columns.append(largest(weights / (weights.max(initial=0) + TINY), N_DRAWN))
+        return hstack(columns, format="csc")
+
+    def _similarity(self, parts: list[str]) -> np.ndarray:
+        """By spelling, the standardised cosine with the whole name and with the closest of its parts."""
+        # Less the typical disease, what remains is what sets this one apart.
+        queries = np.array([self._phrased(part) for part in parts]) - self._typical_disease
+        cosines = _standardised(self._token_vectors @ queries.T)
+        return _standardised(cosines[:, 0] + _standardised(cosines.max(axis=1)))
+
+    def _in_glossary(self, parts: list[str]) -> np.ndarray:
+        """By spelling, from 0 to 1: how close the name is to the entries whose terms the spelling holds."""
+        queries = unit(self._embed([glossary.american(part) for part in parts]) - self._glossary_centre)
+        cosines = np.maximum.reduceat(self._glossary_vectors @ queries.T, self._entry_starts)  # Entries by parts.
+        closeness = np.maximum((cosines[:, 0] + cosines.max(axis=1)) / 2 - UNRELATED, 0) / (1 - UNRELATED)
+        return np.minimum(self._mentions @ closeness**2, 1)
+
+    def _phrased(self, name: str) -> np.ndarray:
+        texts = [phrasing.format(spelled) for phrasing in PHRASINGS for spelled in (name, glossary.american(name))]
+        return unit(self._embed(texts).mean(axis=0))
+
+    def _embed(self, texts: list[str]) -> np.ndarray:
+        if new := [text for text in texts if text not in self._embedded]:
+            self._embedded.update(zip(new, self.encoder.embed(new), strict=True))
+        return np.array([self._embedded[text] for text in texts])
+
+
+def token_weights(relevance: np.ndarray) -> np.ndarray:
+    """Most tokens get none, and the few that are closest to the name get most."""
+    return np.maximum(relevance - THRESHOLD, 0) ** POWER
+
+
+def largest(weights: np.ndarray, n: int) -> csc_array:
+    """Each column's `n` entries of greatest size."""
+    rows = np.argsort(-np.abs(weights), axis=0, kind="stable")[:n]
+    kept = np.zeros_like(weights)
+    np.put_along_axis(kept, rows, np.take_along_axis(weights, rows, axis=0), axis=0)
+    return csc_array(kept)
+
+
+def drawn_tokens(vocabulary: pd.DataFrame, seeds: csc_array, names: Sequence[str]) -> pd.DataFrame:
+    """`condition, source, token, weight` of `NameLinker.seeds`, heaviest first, without the tokens too rare to show."""
+    cells = seeds.tocoo()
+    order = np.lexsort((cells.row, -cells.data, cells.col))
+    order = order[~vocabulary["rare"].to_numpy(bool)[cells.row[order]]]
+    table = vocabulary.iloc[cells.row[order]][["source", "token"]].reset_index(drop=True)
+    table.insert(0, "condition", [names[column] for column in cells.col[order]])
+    return table.assign(weight=cells.data[order])
+
+
+def _spelling(text: str) -> str:
+    """As prose, which is what an encoder has read: `renal|dialysis` and `heart_failure` are not."""
+    return " ".join(text.lower().replace("|", ", ").replace("_", " ").split())
+
+
+def _has_words(text: str) -> bool:
+    """Codes such as 250.2 and E11.9 mean nothing to an encoder. One character can be a word in Chinese."""
+    letters = re.findall(r"[^\W\d_]", text)
+    return len(letters) > 1 or not "".join(letters).isascii()
+
+
+def _whole_and_parts(name: str) -> list[str]:
+    """The name, then what it lists, as in "delirium, dementia and amnesia"."""
+    parts = (part.strip() for part in re.split(r"[,;/()]|\band\b|\bor\b", name))
+    return list(dict.fromkeys(map(glossary.written_out, [name, *filter(_has_words, parts)])))
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    return values - values.mean(axis=0) if len(values) else values
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    return _centred(values) / (values.std(axis=0) + 1e-6)  # Below that, a spread is only rounding.
