@@ -14,7 +14,7 @@ from common import heading, real_cohorts, row, seconds
 from phenomix import SS3M, Phenotyper
 from phenomix.models.topics.guidance import Guidance
 from phenomix.study.ss3m.baselines import Baseline
-from phenomix.study.ss3m.benchmark_split import Bed, pick, reshapings
+from phenomix.study.ss3m.benchmark_split import BenchmarkSplit, pick, reshapings
 from phenomix.study.ss3m.labelled import draw_labels
 
 RESAMPLES = 200
@@ -28,7 +28,7 @@ def main(context):
     if context.invoked_subcommand is None:
         heading("Cohort", "Labelled", "Phenotyper.fit on 2 threads, s")
         for folder in real_cohorts():
-            bed = Bed.read(folder, "validation")
+            bed = BenchmarkSplit.read(folder, "validation")
             for percent in (1, 25, 100):
                 fit = partial(Phenotyper(n_jobs=2).fit, bed.train, draw_labels(bed.labels, percent))
                 row(folder.name, f"{percent}%", seconds(fit))
@@ -75,7 +75,7 @@ def at(percent, labels, draws):
 @part
 def budgets(folder, split, draws, percent):
     """Each share of the training patients labelled."""
-    bed = Bed.read(folder, split)
+    bed = BenchmarkSplit.read(folder, split)
     heading("Labelled", *COLUMNS)
     for share in percent:
         compare(f"{share}%", bed, at(share, bed.labels, draws))
@@ -85,7 +85,7 @@ def budgets(folder, split, draws, percent):
 @part
 def ss3m(folder, split, draws, percent):
     """SS3M's own score, with its default settings."""
-    bed = Bed.read(folder, split)
+    bed = BenchmarkSplit.read(folder, split)
     heading("Labelled", "AUROC", "AUPRC")
     for share in percent:
         fits = (SS3M(random_state=seed).fit(bed.train, some) for seed, some in enumerate(at(share, bed.labels, draws)))
@@ -97,7 +97,7 @@ def ss3m(folder, split, draws, percent):
 def shapes(folder, split, draws, percent):
     """Cohorts of other shapes, cut from this one, with names that mean nothing."""
     heading("Shape", *COLUMNS)
-    for name, bed in reshapings(Bed.read(folder, split)):
+    for name, bed in reshapings(BenchmarkSplit.read(folder, split)):
         for share in percent:
             compare(f"{name}, {share}%", bed, at(share, bed.labels, draws))
 
@@ -106,7 +106,7 @@ def shapes(folder, split, draws, percent):
 @part
 def ways(folder, split, draws, only):
     """Labels as people really have them."""
-    bed = Bed.read(folder, split)
+    bed = BenchmarkSplit.read(folder, split)
     labels = bed.labels.dropna()
     obviousness = Baseline("logistic_tfidf").fit(bed.train, labels).predict_proba(bed.train)
     obvious = partial(pick, labels, 20, 20, obviousness=obviousness)
@@ -129,7 +129,7 @@ def ways(folder, split, draws, only):
 @part
 def seeds(folder, split, draws, path):
     """No labels. ohsumed's seeds were chosen from the conditions' names, before any score was seen."""
-    bed = Bed.read(folder, split)
+    bed = BenchmarkSplit.read(folder, split)
     vocabulary = bed.train.vocabulary()
     guidance = Guidance.read(bed.train.patients, vocabulary, None, path)
     counted = pd.DataFrame(bed.test.matrix(vocabulary) @ guidance.seeds, bed.test.patients, guidance.conditions)

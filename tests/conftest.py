@@ -17,6 +17,10 @@ import phenomix
 from phenomix.cli.main import main
 from phenomix.io.tables import read_table
 from phenomix.records.labels import read_labels, read_split
+from phenomix.text.encoder_download import download_encoder
+
+# No such folder: a test uses an encoder only if it asks for one, whatever this user has downloaded.
+os.environ["PHENOMIX_ENCODER"] = str(Path(__file__).parent / "no-encoder-here")
 
 # A background job ignores Ctrl-C, and the tests that interrupt an endless loop would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -33,6 +37,14 @@ def data():
     if "PHENOMIX_TEST_DATA" not in os.environ:
         pytest.skip("PHENOMIX_TEST_DATA is not set")
     return Path(os.environ["PHENOMIX_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def encoder(request):
+    """The default encoder's folder, fetched once into pytest's cache. Its files appear whole, so workers may race."""
+    folder = request.config.cache.mkdir("encoder")
+    download_encoder(folder)
+    return folder
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ def run(*arguments):
 
 def test_the_commands_give_what_python_gives(monkeypatch, tmp_path):
     monkeypatch.setattr(predict, "BATCH", 64)
-    assert "Sampling" in run(*FIT, "--seed", "3", "-o", "model").output
+    assert run(*FIT, "--seed", "3", "-o", "model").exit_code == 0
     assert run("predict", "model", "events.csv", "-o", "scores.parquet").exit_code == 0
     cohort = Cohort.from_events(EVENTS)
     expected = Phenotyper(random_state=3).fit(cohort, TRUTH[:60]).predict_proba(cohort)
@@ -49,7 +49,7 @@ def test_a_split_hides_the_other_patients(tmp_path):
 
 def test_a_stated_prevalence_is_used():
     run(*FIT, "--prevalence", "Gout=3%", "-o", "model")
-    assert load("model").prevalence_.loc["gout"].tolist() == [0.03, "stated"]
+    assert load("model").prevalence_.loc["gout", ["prevalence", "basis"]].tolist() == [0.03, "stated"]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from phenomix import Cohort
-from phenomix.study.ss3m.benchmark_split import Bed
+from phenomix.study.ss3m.benchmark_split import BenchmarkSplit
 
 PREVALENCES = {"rare": 0.03, "middling": 0.1, "common": 0.25}
 
@@ -21,4 +21,4 @@ def simulate(n_patients, seed):
 
 @pytest.fixture(scope="session")
 def bed():
-    return Bed(*simulate(2000, 1), *simulate(2000, 2))
+    return BenchmarkSplit(*simulate(2000, 1), *simulate(2000, 2))

@@ -14,7 +14,7 @@ from sklearn.base import clone
 from phenomix import Cohort, InputError, Phenotyper, load
 from phenomix.study.ss3m.ablation import PARTS, ladder
 from phenomix.study.ss3m.baselines import Baseline
-from phenomix.study.ss3m.benchmark_split import Bed
+from phenomix.study.ss3m.benchmark_split import BenchmarkSplit
 from phenomix.study.ss3m.labelled import draw_labels
 
 
@@ -105,7 +105,7 @@ def test_the_ablation_ends_at_phenotyper(bed, model):
     steps = dict(ladder(bed, bed.labels.head(200), n_sweeps=20))
     assert list(steps)[2:] == list(PARTS)
     assert np.allclose(steps[list(PARTS)[-1]], model.predict_proba(bed.test), atol=1e-4)
-    assert not np.allclose(steps["with SS3M's shares"], steps["with record length"], atol=1e-2)
+    assert not np.allclose(steps["with SS3M's topics"], steps["with record length"], atol=1e-2)
 
 
 def test_the_manuals_example(bed, tmp_path, monkeypatch):
@@ -120,7 +120,7 @@ def test_the_manuals_example(bed, tmp_path, monkeypatch):
 
 
 def test_it_beats_both_regressions_on_real_patients(data):
-    bed = Bed.read(data / "cohorts" / "eicu", "validation")
+    bed = BenchmarkSplit.read(data / "cohorts" / "eicu", "validation")
     labels = draw_labels(bed.labels, 25)
     models = Phenotyper(), Baseline("logistic_tfidf"), Baseline("logistic_l1")
     ours, tfidf, l1 = (bed.accuracy(each.fit(bed.train, labels).predict_proba(bed.test))[:, 0] for each in models)

@@ -47,7 +47,7 @@ def test_different_patients_for_different_conditions(bed):
 
 @pytest.mark.parametrize(("cases", "controls", "least"), [(3, 3, 0.75), (3, 0, 0.75), (20, 0, 0.88)])
 def test_a_few_cases_with_or_without_controls(bed, cases, controls, least):
-    model = fit(bed, pick(bed.labels, cases, controls, 0))
+    model = fit(bed, pick(bed.labels, cases, controls, 0), sampling="case-control")
     assert auroc(bed, model) > least
     assert (model.predict_proba(bed.test).mean() < 0.35).all()
 
@@ -55,7 +55,7 @@ def test_a_few_cases_with_or_without_controls(bed, cases, controls, least):
 def test_twenty_and_twenty_of_one_condition_that_three_percent_have(bed, caplog):
     model = fit(bed, pick(bed.labels[["rare"]], 20, 20, 0))
     calibration = bed.calibration(model.predict_proba(bed.test))
-    assert model.prevalence_.loc["rare", "basis"] == "picked by label" and "State it" in caplog.text
+    assert model.prevalence_.loc["rare", "basis"] == "case-control" and "State it" in caplog.text
     assert calibration["ECE"] < 0.05 and calibration["Brier skill"] > 0 and calibration["factor off"] < 1.5
 
 
@@ -67,14 +67,14 @@ def test_the_unlabelled_patients_tell_a_common_condition_from_a_rare_one(bed):
 def test_obvious_cases_rank_well_and_a_stated_prevalence_sets_the_level(bed):
     estimated, stated = fit(bed, obvious(bed)), fit(bed, obvious(bed), prevalence={"Middling": 0.1})
     assert auroc(bed, estimated) > 0.88 and estimated.prevalence_.loc["middling", "prevalence"] < 0.15
-    assert stated.prevalence_.loc["middling"].tolist() == [0.1, "stated"]
+    assert stated.prevalence_.loc["middling", ["prevalence", "basis"]].tolist() == [0.1, "stated"]
     assert stated.predict_proba(bed.test)["middling"].mean() == pytest.approx(0.1, abs=0.02)
 
 
 def test_charts_picked_for_their_high_scores(bed):
     read = telling(bed.train, 10, 20).nlargest(300).sample(80, random_state=0).index
     read = read.union(bed.labels.sample(20, random_state=0).index)
-    model = fit(bed, bed.labels.loc[read, ["middling"]])
+    model = fit(bed, bed.labels.loc[read, ["middling"]], sampling="by-score")
     assert model.prevalence_.loc["middling", "basis"] == "picked by score"
     assert bed.calibration(model.predict_proba(bed.test))["ECE"] < 0.05
 
@@ -82,7 +82,7 @@ def test_charts_picked_for_their_high_scores(bed):
 def test_seeds_alone_beat_counting_them(bed):
     model = fit(bed, seeds=SEEDS)
     assert auroc(bed, model) > bed.accuracy(pd.DataFrame({"middling": telling(bed.test, 10, 13)}))[0, 0] + 0.05
-    assert model.prevalence_.loc["middling", "basis"] == "assumed"
+    assert model.prevalence_.loc["middling", "basis"] == "seeds"
 
 
 def test_seeds_for_one_condition_and_labels_for_another(bed):

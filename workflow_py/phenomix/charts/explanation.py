@@ -6,6 +6,8 @@ import pandas as pd
 
 from phenomix.charts.training import conditions_of, one_condition
 from phenomix.io.errors import InputError
+from phenomix.models.protocol import CalibratedClassifier
+from phenomix.models.source_check import check_cohort
 from phenomix.records.cohort import Cohort
 
 RARE = "(rare codes)"
@@ -20,12 +22,12 @@ def explain(
     many tokens are named on each side, and one row sums the others.
     """
     condition = one_condition(conditions_of(model), condition)
-    if not hasattr(model, "contributions"):
-        raise InputError(f"{type(model).__name__} has no read-out to explain. Use a model from `phenomix fit`.")
+    if not isinstance(model, CalibratedClassifier):
+        raise InputError(f"{type(model).__name__} cannot explain a score. Use a model from `phenomix fit`.")
     patient_id = str(patient_id).strip()
     if patient_id not in cohort.patients:
         raise InputError("That patient is not in the events. Give the id as it is there, with any leading zeros.")
-    model.ss3m_.bags(cohort)  # Refuses another hospital's codes, which one short record cannot show.
+    check_cohort(model, cohort)  # Refuses another hospital's codes, which one short record cannot show.
     rows = model.contributions(cohort, patient_id, condition)
     tokens = rows[rows["source"].notna()].merge(model.vocabulary_, how="left", on=["source", "token"])
     tokens["token"] = tokens["token"].mask(tokens["rare"].eq(True), RARE)

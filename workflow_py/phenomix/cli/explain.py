@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from phenomix.cli import chart_options, options
+from phenomix.cli import chart_options, fit_options, options
 
 
 @click.command()
@@ -14,13 +14,22 @@ from phenomix.cli import chart_options, options
 @click.option("--patient", required=True, help="The patient's id.")
 @chart_options.condition
 @click.option("--top", type=click.IntRange(min=1), default=10, show_default=True, help="Tokens to name on each side.")
-def explain(model: Path, events: Path, patient: str, condition: str | None, top: int) -> None:
+@options.threads
+@options.source_check
+def explain(
+    model: Path, events: Path, patient: str, condition: str | None, top: int, threads: int | None, source_check: bool
+) -> None:
     """Show the tokens for and against a patient's score."""
     from phenomix.charts import explanation
-    from phenomix.models.store import load
     from phenomix.records.cohort import Cohort
 
-    rows = explanation.explain(load(model), Cohort.from_events(events), patient, condition, top)
+    rows = explanation.explain(
+        fit_options.scorer(model, threads, source_check),
+        Cohort.from_events(events, dated=False),
+        patient,
+        condition,
+        top,
+    )
     log_odds = rows["contribution"].sum()
     click.echo("log-odds  count  token")
     for source, token, count, contribution in rows.astype(object).fillna("").itertuples(index=False):

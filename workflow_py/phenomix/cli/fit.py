@@ -2,38 +2,58 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 import click
 
-from phenomix.cli import options
+from phenomix.cli import fit_options, options
 
 
-def _prevalence(
-    context: click.Context, option: click.Option, given: tuple[str, ...]
-) -> float | dict[str, float] | None:
-    stated = {}
+def _sampling(context: click.Context, option: click.Option, given: tuple[str, ...]) -> dict[str | None, str] | None:
+    stated = {name or None: design for name, _, design in (text.rpartition("=") for text in given)}
+    if len(stated) < len(given):
+        raise click.BadParameter("give at most one design for all files, and FILE=design once for each other file.")
+    return stated or None
+
+
+def _strike(context: click.Context, option: click.Option, given: tuple[str, ...]) -> dict[str | None, list[str]]:
+    struck: dict[str | None, list[str]] = {}
     for text in given:
-        name, _, number = text.rpartition("=")
-        try:
-            stated[name.strip()] = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
-        except ValueError:
-            raise click.BadParameter(f"{text!r} is not like 0.03, 3% or 'heart failure=0.03'.") from None
-    if len(stated) < len(given) or ("" in stated and len(stated) > 1):
-        raise click.BadParameter("give one number for all conditions, or NAME=number once for each.")
-    return stated.get("", stated or None)
+        name, token = text.split("=", 1) if "=" in text else ("", text)
+        struck.setdefault(name.strip() or None, []).append(token)
+    return struck
 
 
 @click.command()
 @click.argument("events", type=options.FILE)
+@click.option("--condition", "conditions", metavar="NAME", multiple=True, help="A disease to find. May be repeated.")
 @click.option("--labels", type=options.FILE, multiple=True, help="Labels or a filled-in sheet. May be repeated.")
-@click.option("--seeds", type=options.FILE, help="Tokens that mark each condition: condition, token[, source].")
-@click.option("--split", type=options.FILE, help="Fit the training patients alone.")
 @click.option(
-    "--prevalence",
-    metavar="[NAME=]SHARE",
+    "--sampling",
+    metavar="[FILE=]random|case-control|by-score",
     multiple=True,
-    callback=_prevalence,
-    help="A known prevalence, in place of the estimate. May be repeated.",
+    callback=_sampling,
+    help="How your own labelled charts were chosen, for all files or for one. Our sheets record it themselves.",
+)
+@click.option(
+    "--seeds", type=options.FILE, help="Words, codes or drugs for each condition: condition, token[, source]."
+)
+@click.option("--code-lists", type=options.FILE, help="Each condition's codes, such as a phecode map, taken as seeds.")
+@click.option(
+    "--strike",
+    metavar="[NAME=]TOKEN",
+    multiple=True,
+    callback=_strike,
+    help="A word, code or drug that must not count, for all conditions or for one. May be repeated.",
+)
+@click.option("--encoder", metavar="DIR|none", help="The text encoder.  [default: that of `phenomix download`]")
+@click.option("--split", type=options.FILE, help="Fit the training patients alone.")
+@fit_options.prevalence("A known prevalence, in place of the estimate. May be repeated.")
+@click.option(
+    "--defining-codes",
+    type=click.Choice(["auto", "hide", "use"]),
+    default="auto",
+    help="The codes that `prepare` made labels from.  [default: hidden if the labels may come from them]",
 )
 @click.option("--phenotypes", type=click.IntRange(min=1), help="Phenotypes in all.  [default: chosen from the data]")
 @click.option("--sweeps", type=click.IntRange(min=1), help="Sweeps of the sampler.  [default: 100]")
@@ -43,46 +63,47 @@ def _prevalence(
 @options.output_file("The model file.")
 def fit(
     events: Path,
+    conditions: tuple[str, ...],
     labels: tuple[Path, ...],
     seeds: Path | None,
+    code_lists: Path | None,
+    strike: dict[str | None, list[str]],
     split: Path | None,
-    prevalence: float | dict[str, float] | None,
     phenotypes: int | None,
     sweeps: int | None,
     coded: tuple[str, ...],
     threads: int | None,
     seed: int,
     output: Path,
+    **settings: Any,
 ) -> None:
-    """Learn conditions from labels or seed tokens.
+    """Learn conditions from their names, seeds, code lists or labels.
 
     If the fit is cut off, the same command resumes it from OUTPUT.checkpoint.
     """
     from phenomix import Cohort, Phenotyper
-    from phenomix.io.errors import InputError
+    from phenomix.models.phenotyper.messages import account
+    from phenomix.models.topics.checkpoint import remove_checkpoints
     from phenomix.records.cohort import CODED
-    from phenomix.records.labels import read_labels, read_split
 
-    cohort = Cohort.from_events(events)
-    known = read_labels(labels, cohort.patients) if labels else None
-    if split:
-        parts = read_split(split, cohort.patients)
-        if not (parts == "train").any():
-            raise InputError(f"{split.name} has no training patients. Mark some as train.")
-        cohort = cohort.select(parts.index[parts == "train"])
-        known = None if known is None else known[known.index.isin(cohort.patients)]
-
+    checkpoint = f"{output}.checkpoint"
     model = Phenotyper(
-        n_phenotypes=phenotypes,
-        n_sweeps=sweeps,
-        prevalence=prevalence,
-        coded=(*CODED, *coded),
-        random_state=seed,
-        n_jobs=threads,
-        progress=True,
+        phenotypes, sweeps, coded=(*CODED, *coded), random_state=seed, n_jobs=threads, progress=True, **settings
     )
-    model.fit(cohort, known, seeds, checkpoint=f"{output}.checkpoint").save(output)
+    model.fit(
+        Cohort.from_events(events),
+        labels,
+        seeds,
+        checkpoint,
+        conditions=conditions,
+        code_lists=code_lists,
+        strike=strike,
+        split=split,
+        keep_checkpoint=True,
+    )
+    model.save(output)
+    remove_checkpoints(checkpoint)
     log = logging.getLogger(__name__)
-    log.info("Fitted %s patients and wrote %s.", f"{len(cohort):,}", output)
-    for condition, (share, basis) in model.prevalence_[["prevalence", "basis"]].iterrows():
-        log.info("  %s: prevalence %.1f%% (%s)", condition, 100 * share, basis)
+    log.info("Wrote %s.", output)
+    for line in account(model):
+        log.info("%s", line)

@@ -11,8 +11,11 @@ from phenomix.cli.failures import guarded
 # Each is the function of that name in the module of that name, in the order of a study.
 COMMANDS = (
     "prepare",
+    "download",
     "fit",
     "predict",
+    "onset",
+    "history",
     "next-charts",
     "explain",
     "report",

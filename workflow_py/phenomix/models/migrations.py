@@ -2,6 +2,10 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
+from scipy.sparse import csc_array
+
 
 class Record(NamedTuple):
     """One stored object."""
@@ -34,12 +38,33 @@ def from_format_1(record: Record) -> Record:
                 "learners": {FORMAT_1_LEARNERS.get(old, old): score for old, score in parameters["views"].items()},
                 "weights": parameters["trust"].rename(columns=FORMAT_1_LEARNERS),
                 "intercept": parameters["intercept"],
-                "prevalence": parameters["prevalence"],
             }
-            return Record("StackedClassifier", parts, fitted)
+            return Record("StackedClassifier", parts, {"prevalence_": parameters["prevalence"]})
         case "Phenotyper":
-            fitted["classifier_"] = fitted.pop("readout_")
+            return Record(name, parameters, _phenotyper(fitted))
     return record
+
+
+def _phenotyper(fitted: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 kept no interval, no seeds and no account of the labels, so those are blank."""
+    from phenomix.models.phenotyper.messages import ACCURACY_COLUMNS, SAMPLE_COLUMNS
+    from phenomix.models.phenotyper.supervision import Keywords
+
+    classifier, conditions, idf = fitted.pop("readout_"), fitted["ss3m_"].conditions_, fitted["idf_"]
+    prevalence = vars(classifier).pop("prevalence_").loc[conditions]
+    nothing = csc_array((len(idf), len(conditions)), dtype=np.float32)
+    return fitted | {
+        "conditions_": conditions,
+        "classifiers_": [classifier],
+        "prevalence_": prevalence.reindex(columns=["prevalence", "lower", "upper", "basis"]),
+        "samples_": pd.DataFrame(columns=SAMPLE_COLUMNS),
+        "accuracy_": pd.DataFrame(columns=ACCURACY_COLUMNS, dtype=float),
+        "matches_": Keywords(pd.Index(conditions, dtype=object), nothing, nothing, nothing),
+        "hidden_": [],
+        "encoder_": None,
+        "onsets_": {},
+        "name_tokens_": pd.DataFrame(columns=["condition", "source", "token", "weight"]),
+    }
 
 
 MIGRATIONS = {1: from_format_1}  # From each format to the next.

@@ -22,7 +22,7 @@ DOCUMENT, DIGEST = "model.json", "digest.txt"
 # The only modules that a file can cause to be imported, by the class at its root.
 ROOTS = {"LatentClassModel", "MC3M", "Phenotyper", "SS3M"}
 # These say how to run on one machine, and change no result.
-UNSTORED = ("n_jobs", "progress")
+UNSTORED = ("n_jobs", "progress", "check_sources", "warm_start")
 
 
 class Stored:
@@ -81,6 +81,8 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
             return value.item()
         case None | bool() | int() | float() | str():
             return value
+        case PathLike():
+            return fspath(value)
         case list():
             return [inner(item) for item in value]
         case tuple():

@@ -1,97 +1,90 @@
-"""Every view fitted to all the labels, and tried on labels that it has not seen."""
+"""Scores of each patient from base learners that have not seen that patient's label."""
 
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
-from phenomix.models.phenotyper.features import Corpus
-from phenomix.models.phenotyper.learners import all_learners
-from phenomix.models.phenotyper.learners.base import Examples, Prior, Scores, Task
-from phenomix.models.phenotyper.names import name_matches
-from phenomix.models.topics.guidance import Guidance
+from phenomix.models.phenotyper.features import Features
+from phenomix.models.phenotyper.leakage import first_copies
+from phenomix.models.phenotyper.learners import fit_learners
+from phenomix.models.phenotyper.learners.base import BaseLearner, Examples, Scores, Task
 
 N_FOLDS = 5
-ENOUGH_HELD_OUT = 4000  # patients a condition; further folds would not change the blend
-PRESUMED_PATIENTS, ENOUGH_CONTROLS = 300, 80
+ENOUGH_HELD_OUT = 4000  # Labels of each condition. Further folds would not change the stacking weights.
+# Where a condition has fewer controls than this, so many random patients make up the difference between them.
+# Both were chosen on validation patients.
+ENOUGH_CONTROLS, PSEUDO_NEGATIVES = 80, 300
 MOST_THREADS = 3  # Each copies the labelled patients' features, and three finish six fits in two turns.
 
 
-class Trial(NamedTuple):
-    """The scores are patients by conditions by views. This holds rows of patients, so it never enters a model."""
+class OutOfFold(NamedTuple):
+    """It holds rows of patients, so it never enters a model."""
 
-    views: Scores
-    priors: dict[str, Prior]
-    labels: pd.DataFrame
-    whole: np.ndarray  # of the cohort, from `views`
-    held_out: np.ndarray  # of the `examples`, each from the fit without it
-    examples: Examples
+    learners: Scores  # Fitted to all the labels.
+    origins: dict[str, BaseLearner]  # The learner that gave each score.
+    folds: np.ndarray  # Each patient's fold, or -1 where folds were left out and the scores are 0.
+    scores: np.ndarray  # Patients by conditions by learners.
 
     def only(self, names: Collection[str]) -> Self:
-        kept = [name in names for name in self.views]
-        views = {name: view for name, view in self.views.items() if name in names}
-        return self._replace(views=views, whole=self.whole[..., kept], held_out=self.held_out[..., kept])
+        kept = [name in names for name in self.learners]
+        learners = {name: score for name, score in self.learners.items() if name in names}
+        return self._replace(learners=learners, scores=self.scores[..., kept])
 
 
-def try_views(
-    corpus: Corpus, guidance: Guidance, refit: Callable[[Guidance], np.ndarray], rng: np.random.Generator, threads: int
-) -> Trial:
-    """`refit` gives the shares that SS3M finds when it is guided by fewer labels."""
-    labels, seeds = guidance.labels, guidance.seeds
-    examples = _examples(labels.to_numpy(np.float32), rng)
-    task = Task(corpus, guidance.conditions, seeds, name_matches(corpus.vocabulary["token"], labels.columns), examples)
-    views = _fit_all(task)
-    priors = {name: learner.PRIOR for learner, scores in task.done.items() for name in scores}
-    folds = _folds(examples, rng)
+def examples_of(labels: np.ndarray, rng: np.random.Generator) -> Examples:
+    """The labels and, where cases lack controls, unread patients who stand in for controls at a small weight."""
+    weights = np.isfinite(labels).astype(np.float32)
+    lacking = np.maximum(ENOUGH_CONTROLS - (labels == 0).sum(axis=0), 0) * (labels == 1).any(axis=0)
+    chosen = rng.permutation(len(labels))[:PSEUDO_NEGATIVES]
+    weights[chosen] = np.maximum(weights[chosen], lacking / PSEUDO_NEGATIVES)
+    rows = np.flatnonzero(weights.any(axis=1))
+    return Examples(rows, np.nan_to_num(labels[rows]).astype(np.float32), weights[rows])
 
-    def shares_without(fold: np.ndarray) -> np.ndarray:
-        # A phenotype absorbs its own cases' tokens, so their shares in it are no test of it.
-        hidden = labels.copy()
-        hidden.iloc[examples.rows[fold]] = np.nan
-        return refit(Guidance(hidden, seeds)).astype(np.float32)
 
-    def out_of_fold(fold: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        seen = corpus.with_topics(shares)
-        return _scores(_fit_all(task.with_examples(examples.take(~fold), seen)), seen, examples.rows[fold])
+def cross_validate(
+    task: Task, topics_without: Callable[[np.ndarray], np.ndarray], rng: np.random.Generator, threads: int
+) -> OutOfFold:
+    """`topics_without` gives the topic proportions that SS3M finds without the labels of some patients.
 
-    shares = [shares_without(fold) for fold in folds]  # Before the pool starts, as each takes every thread.
+    Unread patients get a fold too. Under random sampling, the labelled patients' scores are then exactly like theirs.
+    """
+    folds = _folds(task, rng)
+    numbers = range(folds.max() + 1)
+    # A phenotype absorbs its own cases' tokens, so their proportions are no test of it. Each refit takes every thread.
+    topics = [topics_without(folds == number).astype(np.float32) for number in numbers]
+
+    def held_out(number: int) -> np.ndarray:
+        corpus = task.corpus.with_topics(topics[number])
+        learners = fit_learners(task.with_examples(task.examples.take(folds[task.examples.rows] != number), corpus))
+        return stacked_scores(learners, corpus, np.flatnonzero(folds == number))
+
+    unfolded = task.with_examples(task.examples, task.corpus)  # A copy, as the folds read `task` meanwhile.
     with ThreadPoolExecutor(min(threads, MOST_THREADS)) as pool:
-        held_out = list(pool.map(out_of_fold, folds, shares))
-    scores = _scores(views, corpus)
-    order = np.array([row for fold in folds for row in np.flatnonzero(fold)], int)
-    return Trial(
-        views, priors, labels, scores, np.concatenate([scores[:0], *held_out], dtype=float), examples.take(order)
-    )
+        whole = pool.submit(fit_learners, unfolded)
+        parts = list(pool.map(held_out, numbers))
+    scores = np.zeros((len(folds), *parts[0].shape[1:]), np.float32)
+    for number in reversed(numbers):
+        scores[folds == number] = parts.pop()
+    origins = {name: learner for learner, named in unfolded.done.items() for name in named}
+    return OutOfFold(whole.result(), origins, folds, scores)
 
 
-def _fit_all(task: Task) -> Scores:
-    return {name: score for learner in all_learners() for name, score in task.fitted(learner).items()}
-
-
-def _scores(views: Scores, corpus: Corpus, rows: np.ndarray | None = None) -> np.ndarray:
-    scores = np.dstack([view(corpus, rows) for view in views.values()])
+def stacked_scores(learners: Scores, features: Features, rows: np.ndarray | None = None) -> np.ndarray:
+    """Patients by conditions by learners, as the stacked classifier takes them."""
+    scores = np.dstack([score(features, rows) for score in learners.values()])
     return np.arcsinh(scores, out=scores)
 
 
-def _examples(known: np.ndarray, rng: np.random.Generator) -> Examples:
-    """The labels, and where cases lack controls, some unread patients who stand in for them at a small weight."""
-    weights = np.isfinite(known).astype(np.float32)
-    lacking = np.maximum(ENOUGH_CONTROLS - (known == 0).sum(axis=0), 0) * (known == 1).any(axis=0)
-    presumed = rng.permutation(len(known))[:PRESUMED_PATIENTS]
-    weights[presumed] = np.maximum(weights[presumed], lacking / PRESUMED_PATIENTS)
-    rows = np.flatnonzero(weights.any(axis=1))
-    return Examples(rows, np.nan_to_num(known[rows]), weights[rows])
-
-
-def _folds(examples: Examples, rng: np.random.Generator) -> list[np.ndarray]:
-    """Masks of the examples to hold out in turn. Dealing them in order of their rarest condition spreads its cases."""
-    labelled = (examples.weights == 1).sum(axis=0)
-    if not labelled.any():
-        return []
-    cases = examples.outcomes.sum(axis=0)
-    rarest = np.where(examples.outcomes > 0, cases.argsort(kind="stable").argsort(), len(cases)).min(axis=1)
-    fold = np.lexsort((rng.random(len(rarest)), rarest)).argsort() % N_FOLDS
-    needed = np.ceil(N_FOLDS * ENOUGH_HELD_OUT / labelled[labelled > 0].min())
-    return [fold == number for number in range(int(min(needed, N_FOLDS, len(fold))))]
+def _folds(task: Task, rng: np.random.Generator) -> np.ndarray:
+    """Patients are dealt out in order of their rarest condition, which spreads its cases. Copies stay together."""
+    rows, outcomes, weights = task.examples
+    n_conditions, read = outcomes.shape[1], weights == 1
+    rarity = outcomes.sum(axis=0).argsort(kind="stable").argsort()
+    stratum = np.full(len(task.corpus), n_conditions + 2)
+    stratum[rows] = np.where(outcomes > 0, rarity, np.where(read, n_conditions, n_conditions + 1)).min(axis=1)
+    folds = np.lexsort((rng.random(len(stratum)), stratum)).argsort() % N_FOLDS
+    folds = folds[first_copies(task.corpus.counts)]
+    needed = np.ceil(N_FOLDS * ENOUGH_HELD_OUT / read.sum(axis=0).min())
+    return np.where(folds < needed, folds, -1)

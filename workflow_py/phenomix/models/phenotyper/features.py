@@ -18,6 +18,7 @@ LSA_VARIANCE = 4
 # Average patients added to those with each token, so that a rare token's enrichment stays modest. Chosen likewise.
 PSEUDO_PATIENTS = 4
 TINY = 1e-20
+TOKEN_BLOCKS = ("counts", "presence", "damped", "tfidf")  # Those with a column for each token.
 
 
 class Features:
@@ -62,22 +63,35 @@ class Features:
 class Corpus(Features):
     """The training patients, labelled or not."""
 
-    def __init__(
-        self, counts: csr_array, vocabulary: pd.DataFrame, topic_proportions: Callable[[], np.ndarray], seed: int
-    ) -> None:
-        super().__init__(counts, vocabulary, tfidf.inverse_document_frequency(counts), topic_proportions)
+    def __init__(self, counts: csr_array, vocabulary: pd.DataFrame, seed: int) -> None:
+        no_topics = np.zeros((counts.shape[0], 0))
+        super().__init__(counts, vocabulary, tfidf.inverse_document_frequency(counts), lambda: no_topics)
+        self.mean_squares: dict[str, np.ndarray] = {}
         self.document_frequency = self.presence.sum(axis=0)
         self.seed = seed
 
     def with_topics(self, proportions: np.ndarray) -> Self:
-        """The same patients, as another fit of SS3M sees them."""
+        """The same patients, as a fit of SS3M sees them."""
+        for shared in ("damped", "tfidf", "lengths", "lsa_vectors"):
+            getattr(self, shared)  # Made once, and not by each copy.
         other = copy(self)
         other.topic_proportions = lambda: proportions
         vars(other).pop("topics", None)
         return other
 
     def mean_square(self, block: str) -> np.ndarray:
-        return tfidf.with_values(self[block], self[block].data ** 2).sum(axis=0) / len(self)
+        """Of each token's feature."""
+        if block not in self.mean_squares:
+            self.mean_squares[block] = tfidf.with_values(self[block], self[block].data ** 2).sum(axis=0) / len(self)
+        return self.mean_squares[block]
+
+    def same_as(self, other: "Corpus") -> bool:
+        return (
+            self.seed == other.seed
+            and self.vocabulary.equals(other.vocabulary)
+            and len(self) == len(other)
+            and not (self.counts != other.counts).nnz
+        )
 
     @cached_property
     def lsa_vectors(self) -> np.ndarray:

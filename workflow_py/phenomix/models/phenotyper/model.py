@@ -1,52 +1,70 @@
-"""SS3M with a calibrated read-out. docs/phenotyper.md has the method."""
+"""A stack of base learners, SS3M among them, with calibrated probabilities. docs/phenotyper.md has the method."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from numbers import Real
-from typing import Self
+from os import PathLike
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from phenomix.io.errors import InputError
-from phenomix.io.memory import require_memory
-from phenomix.io.tables import Source, key
+from phenomix.io.tables import Source
 from phenomix.models.estimator import Estimator, thread_count
-from phenomix.models.phenotyper.classifier import StackedClassifier, calibrate
-from phenomix.models.phenotyper.cross_validation import Trial, try_views
+from phenomix.models.phenotyper.classifier import StackedClassifier
 from phenomix.models.phenotyper.features import Corpus, Features
-from phenomix.models.phenotyper.prevalence import BY_LABEL
+from phenomix.models.phenotyper.leakage import hidden_conditions, training_cohort
+from phenomix.models.phenotyper.linking import NameLinker, load_linker
+from phenomix.models.phenotyper.messages import warn_of_weak_labels
+from phenomix.models.phenotyper.onset.history import history_table
+from phenomix.models.phenotyper.onset.table import learn_onsets, onset_table
+from phenomix.models.phenotyper.supervision import Strike, Supervision, spelled_as, stated_prevalences
 from phenomix.models.topics.bags import Bags, require_cohort
 from phenomix.models.topics.checkpoint import Folder, remove_checkpoints
-from phenomix.models.topics.guidance import Guidance, Labels
 from phenomix.models.topics.ss3m import SS3M
 from phenomix.records.cohort import CODED, Cohort
+from phenomix.records.labels import Labels
+from phenomix.records.sampling import Sampling
+from phenomix.text.encoder import MISSING, encoder_folder
+
+if TYPE_CHECKING:
+    from phenomix.models.phenotyper.training import Training
 
 log = logging.getLogger(__name__)
 
-N_SWEEPS, FOLD_SWEEPS = 100, 10
-FEWEST_FREE, MOST_FREE = 5, 120  # unlabelled phenotypes
-ENOUGH_THEMES = 60
+# Chosen on validation patients. More sweeps settle the phenotypes, and hardly change the scores.
+N_SWEEPS = 100
+FEWEST_FREE, MOST_FREE, ENOUGH_TOPICS = 5, 120, 60  # Of unlabelled phenotypes, and of all.
+NO_PREVALENCE = pd.DataFrame(columns=["prevalence", "lower", "upper"], dtype=float).assign(basis="")
 
 
 @dataclass(eq=False, repr=False)
 class Phenotyper(Estimator):
-    """The probability of each labelled or seeded condition, and a readable phenotype for it.
+    """The probability of each condition from its name, seeds or labels, and a readable phenotype for it.
 
-    `prevalence` is one number for all conditions, or a mapping for some of them. The rest are estimated, and
-    `prevalence_` says how.
+    `prevalence` is one number for all conditions, or a mapping for some; the rest are estimated. `sampling` says how
+    the labelled charts were drawn, for all files or by file. `encoder` is a folder, or "none". `defining_codes` is
+    "hide", "use" or "auto", which hides the codes that labels may have been made from. With `warm_start`, another
+    fit of the same cohort reuses all that does not depend on the labels.
     """
 
     n_phenotypes: int | None = None
     n_sweeps: int | None = None
     _: KW_ONLY
     prevalence: float | Mapping[str, float] | None = None
+    sampling: Sampling = None
+    encoder: str | PathLike[str] | None = None
+    defining_codes: str = "auto"
     coded: Collection[str] = CODED
     random_state: int | None = 0
     n_jobs: int | None = None
     progress: bool = False
+    check_sources: bool = True
+    warm_start: bool = False
+
+    def __post_init__(self) -> None:
+        self._last: tuple[object, Corpus, NameLinker | None] | None = None  # What `warm_start` keeps.
 
     @property
     def phenotypes_(self) -> dict[str, pd.DataFrame]:
@@ -57,123 +75,199 @@ class Phenotyper(Estimator):
         return self.ss3m_.vocabulary_
 
     @property
-    def conditions_(self) -> list[str]:
-        return self.ss3m_.conditions_
+    def sources_(self) -> pd.DataFrame:
+        return self.ss3m_.sources_
 
     @property
     def labels_digest_(self) -> str:
         return self.ss3m_.labels_digest_
 
     @property
-    def prevalence_(self) -> pd.DataFrame:
-        """By condition: the `prevalence` that the scores average to in the training cohort, and its `basis`."""
-        return self.classifier_.prevalence.loc[self.conditions_]
+    def stacking_weights_(self) -> pd.DataFrame:
+        """Conditions by base learners."""
+        weights = [classifier.weights for classifier in self.classifiers_]
+        return pd.concat([pd.DataFrame(), *weights]).fillna(0).loc[self.conditions_]
+
+    @property
+    def keywords_(self) -> pd.DataFrame:
+        """`condition, source, token, rare, kind`: the tokens of `keyword_rule`, each a "seed" or from the "name"."""
+        rows, columns = self.matches_.rule().nonzero()
+        kinds = np.where(self.matches_.seeds.sum(axis=0) > 0, "seed", "name")
+        tokens = self.vocabulary_.iloc[rows].reset_index(drop=True)
+        tokens.insert(0, "condition", self.matches_.conditions[columns])
+        return tokens.assign(kind=kinds[columns]).sort_values("condition", kind="stable", ignore_index=True)
 
     def fit(
-        self, cohort: Cohort, labels: Labels = None, seeds: Source | None = None, checkpoint: Folder = None
+        self,
+        cohort: Cohort,
+        labels: Labels = None,
+        seeds: Source | None = None,
+        checkpoint: Folder = None,
+        *,
+        conditions: str | Sequence[str] = (),
+        code_lists: Source | None = None,
+        strike: Strike = (),
+        split: Source | None = None,
+        keep_checkpoint: bool = False,
     ) -> Self:
-        """`labels` holds 1, 0 or NA by patient and condition; `seeds` has `condition, token` and perhaps `source`."""
+        """Learn each condition that `conditions`, `labels`, `seeds` or `code_lists` names.
+
+        `labels` holds 1, 0 or NA by patient and condition; `seeds` has `condition, token` and perhaps `source`.
+        `strike` lists tokens that must not count, for every condition or by condition. With `split`, only its training
+        patients are used. With a `checkpoint` folder, a broken fit resumes.
+        """
         from threadpoolctl import threadpool_limits
 
         require_cohort(cohort)
-        guidance = Guidance.read(cohort.patients, cohort.vocabulary(self.coded), labels, seeds)
-        stated = self._stated(guidance.conditions)
-        for name in guidance.labels.columns[~guidance.guided]:
-            log.warning("%r has no case and no seed, so its scores are little more than a guess.", name)
-        ss3m = SS3M(
-            phenotypes_for(cohort, len(guidance.conditions)) if self.n_phenotypes is None else self.n_phenotypes,
-            N_SWEEPS if self.n_sweeps is None else self.n_sweeps,
-            coded=self.coded,
-            random_state=self.random_state,
-            n_jobs=self.n_jobs,
-            progress=self.progress,
+        encoder_folder(self.encoder)  # A wrong folder is refused before any work.
+        training_part = cohort if split is None else training_cohort(cohort, split)
+        given = Supervision.read(
+            cohort.patients, training_part.patients, labels, self.sampling, seeds, code_lists, conditions
         )
-        ss3m.check_parameters()
-        require_memory(_bytes(cohort, guidance, ss3m.n_phenotypes), "Fit fewer conditions, or a sample of patients.")
-        ss3m.fit(cohort, guidance, None, checkpoint, keep_checkpoint=True)
-        idf, readout = np.ones(len(ss3m.vocabulary_), np.float32), StackedClassifier.empty()
-        if guidance.conditions:
-            with threadpool_limits(1, "blas"):  # Its rounding depends on its threads, and the folds have their own.
-                idf, trial = self._try_views(cohort, guidance.sorted(), ss3m)
-                readout = calibrate(trial, stated)
-        if (readout.prevalence["basis"] == BY_LABEL).any():
-            log.warning(
-                "Cases and controls seem to have been picked apart, so the prevalence is a rough estimate, and too "
-                "low if the cases were obvious ones. State it if you know it."
-            )
-        self.ss3m_, self.idf_, self.classifier_ = ss3m, idf, readout
-        remove_checkpoints(checkpoint)
+        with threadpool_limits(1, "blas"):  # Its rounding depends on its threads, and the folds have their own.
+            training = self._training(training_part, given, strike)
+            training.fit_without_labels()
+            training.fit_topics(checkpoint)
+            self.samples_, self.accuracy_ = training.fit_with_labels()
+        self.conditions_, self.ss3m_, self.classifiers_ = given.conditions, training.ss3m, training.classifiers
+        self.prevalence_ = pd.concat([NO_PREVALENCE, *training.prevalences]).loc[self.conditions_]
+        self.matches_, self.hidden_ = training.keywords, training.hidden
+        self.idf_ = training.corpus.idf
+        self.encoder_ = training.encoder.encoder.name if training.encoder else None
+        self.name_tokens_ = training.name_tokens()
+        self.onsets_ = learn_onsets(self, training.cohort)
+        warn_of_weak_labels(self.prevalence_, self.samples_, self.accuracy_)
+        if not keep_checkpoint:
+            remove_checkpoints(checkpoint)
         return self
 
-    def predict_proba(self, cohort: Cohort) -> pd.DataFrame:
-        """Patients by conditions. A patient's score depends on that patient's record alone."""
+    def predict_proba(
+        self,
+        cohort: Cohort,
+        conditions: Sequence[str] | None = None,
+        prevalence: float | Mapping[str, float] | None = None,
+    ) -> pd.DataFrame:
+        """Patients by conditions, or by those asked for. A patient's score depends on that patient's record alone.
+
+        With `prevalence`, the odds are rescaled for a population in which the condition is that common.
+        """
+        names = self._named(conditions)
+        features = self._features(self._sampler().bags(cohort))
+        scores = np.empty((len(cohort), len(names)))
+        for classifier in (whole.only(names) for whole in self.classifiers_):
+            if len(classifier.conditions):
+                scores[:, pd.Index(names).get_indexer(classifier.conditions)] = classifier.log_odds(features)
+        for name, share in stated_prevalences(prevalence, self.conditions_).items():
+            if name in names:  # Bayes's rule, if cases and controls each look the same there (Saerens et al. 2002).
+                scores[:, names.index(name)] += logit(share) - logit(self.prevalence_.at[name, "prevalence"])
+        return pd.DataFrame(expit(scores, out=scores), cohort.patients, names, copy=False)
+
+    def predict_onset(
+        self, cohort: Cohort, conditions: Sequence[str] | None = None, dates: Source | Sequence[Source] | None = None
+    ) -> pd.DataFrame:
+        """`patient_id, condition, probability, onset, lower, upper`. A reviewer's `dates` improve and measure it."""
         self._require_fitted()
-        scores = expit(self.classifier_.log_odds(self._features(self._sampler().bags(cohort))))
-        return pd.DataFrame(scores, cohort.patients, self.classifier_.weights.index)[self.conditions_]
+        return onset_table(self, self.onsets_, cohort, conditions, dates)
+
+    def predict_history(self, cohort: Cohort, dates: Source, conditions: Sequence[str] | None = None) -> pd.DataFrame:
+        """The probabilities for each `patient_id, date` of `dates`, from nothing later than that date."""
+        self._require_fitted()
+        return history_table(self, cohort, dates, conditions)
 
     def transform(self, cohort: Cohort) -> pd.DataFrame:
-        """Each phenotype's share of each patient's record."""
+        """Each phenotype's proportion of each patient's record."""
         self._require_fitted()
         return self._sampler().transform(cohort)
 
+    def keyword_rule(self, cohort: Cohort, conditions: Sequence[str] | None = None) -> pd.DataFrame:
+        """Patients by conditions: whether the record has a seed or, without seeds, the condition's name."""
+        names = self._named(conditions)
+        rule = self.matches_.rule()[:, self.matches_.conditions.get_indexer(names)]
+        return pd.DataFrame((self._bags(cohort).counts @ rule).toarray() > 0, cohort.patients, names)
+
+    def token_weights(self, condition: str) -> pd.DataFrame:
+        """The vocabulary, with the `weight` in log-odds of one mention in an otherwise plain record of usual length.
+
+        `share` is roughly the proportion of training patients who have the token.
+        """
+        share = np.exp(1 - self.idf_)
+        usual_norm = np.sqrt(share @ self.idf_**2)
+        weights = self._classifier(condition).token_weights(self.idf_ / usual_norm)
+        return self.vocabulary_.assign(weight=weights, share=share)
+
     def contributions(self, cohort: Cohort, patient_id: str, condition: str) -> pd.DataFrame:
         """`source, token, count, contribution`, adding up to the log-odds. Rows with no source are no tokens."""
-        self._require_fitted()
-        if condition not in self.conditions_:
-            raise InputError(f"The model has no condition {condition!r}. It has: {', '.join(self.conditions_)}.")
-        bags = Bags.of(cohort.select([patient_id]), self.vocabulary_)
-        features = self._features(bags)
-        baseline, parts = self.classifier_.split(features, self.classifier_.weights.index.get_loc(condition))
-        held, counts = bags.counts.indices, bags.counts.data
-
-        # A phenotype's part goes to the tokens that make up its share, and what the prior makes up to the baseline.
-        through_shares = self.ss3m_.token_fractions(bags) @ parts["topics"]
-        baseline += parts["topics"].sum() - through_shares.sum()
-
-        tokens = self.vocabulary_.iloc[held][["source", "token"]]
-        tokens = tokens.assign(count=counts, contribution=(parts["tfidf"] + parts["damped"])[held] + through_shares)
-        others = {"token": ["(length of the record)", "(baseline)"], "contribution": [parts["lengths"].sum(), baseline]}
+        bags = self._bags(cohort.select([patient_id]))
+        baseline, parts = self._classifier(condition).split(self._features(bags))
+        present, length = bags.counts.indices, parts.pop("lengths", np.zeros(1)).sum()
+        by_token = np.zeros(len(present))
+        if "topics" in parts:
+            # A phenotype's part goes to the tokens that make up its proportion, and the prior's share to the baseline.
+            by_token = self.ss3m_.token_fractions(bags) @ parts["topics"]
+            baseline += parts.pop("topics").sum() - by_token.sum()
+        by_token += sum(part[present] for part in parts.values())
+        tokens = self.vocabulary_.iloc[present][["source", "token"]].assign(
+            count=bags.counts.data, contribution=by_token
+        )
+        others = {"token": ["(length of the record)", "(baseline)"], "contribution": [length, baseline]}
         return pd.concat([tokens, pd.DataFrame(others)], ignore_index=True)
 
-    def _try_views(self, cohort: Cohort, guidance: Guidance, ss3m: SS3M) -> tuple[np.ndarray, Trial]:
-        rng, bags = np.random.default_rng(self.random_state), ss3m.bags(cohort)
-        corpus = Corpus(bags.counts, ss3m.vocabulary_, lambda: ss3m.topic_proportions(bags), int(rng.integers(2**32)))
+    def _training(self, cohort: Cohort, given: Supervision, strike: Strike) -> "Training":
+        from phenomix.models.phenotyper import training
 
-        def refit(fewer: Guidance) -> np.ndarray:
-            return ss3m.refit(bags, fewer, n_sweeps=min(ss3m.n_sweeps, FOLD_SWEEPS), progress=False).topic_proportions(
-                bags
+        rng, labels = np.random.default_rng(self.random_state), given.labels.sort_index(axis="columns")
+        stated = stated_prevalences(self.prevalence, given.conditions)
+        hidden = hidden_conditions(cohort, given.samples, self.defining_codes)
+        vocabulary = cohort.vocabulary(self.coded, hidden)
+        keywords = given.keywords(cohort, vocabulary, strike)
+        sample, representative = training.sample_of(cohort, labels.index, rng)
+        n_named = len(training.with_phenotypes(given.conditions, labels))
+        ss3m = SS3M(
+            phenotypes_for(sample, n_named) if self.n_phenotypes is None else self.n_phenotypes,
+            N_SWEEPS if self.n_sweeps is None else self.n_sweeps,
+            **{name: getattr(self, name) for name in ("coded", "random_state", "n_jobs", "progress")},
+        )
+        ss3m.check_parameters()
+        if vocabulary.empty:
+            ss3m.fit(sample, vocabulary=vocabulary)  # Which refuses, and says why.
+
+        corpus = Corpus(sample.matrix(vocabulary), vocabulary, int(rng.integers(2**32)))
+        if self._last and self._last[0] == self.encoder and self._last[1].same_as(corpus):
+            _, corpus, encoder = self._last
+        else:
+            choice = self.encoder if given.conditions else "none"
+            encoder = load_linker(
+                choice, vocabulary, corpus.document_frequency, thread_count(self.n_jobs), self.progress
             )
+            if encoder is None and choice is None:
+                log.warning(MISSING)
+        self._last = (self.encoder, corpus, encoder) if self.warm_start and given.conditions else None
+        labelled = training.Labelled(labels.reindex(sample.patients), representative, len(cohort), given.samples)
+        return training.Training(sample, corpus, hidden, keywords, encoder, labelled, stated, ss3m, rng)
 
-        return corpus.idf, try_views(corpus, guidance, refit, rng, thread_count(self.n_jobs))
+    def _named(self, conditions: Sequence[str] | None) -> list[str]:
+        self._require_fitted()
+        if conditions is None:
+            return self.conditions_
+        asked = [conditions] if isinstance(conditions, str) else conditions
+        return list(dict.fromkeys(spelled_as(self.conditions_, asked, "A score is asked for")))
+
+    def _classifier(self, condition: str) -> StackedClassifier:
+        (name,) = self._named([condition])
+        return next(classifier for classifier in self.classifiers_ if name in classifier.conditions).only([name])
 
     def _sampler(self) -> SS3M:
-        return self.ss3m_.set_params(n_jobs=self.n_jobs)
+        return self.ss3m_.set_params(n_jobs=self.n_jobs, check_sources=self.check_sources)
+
+    def _bags(self, cohort: Cohort) -> Bags:
+        return Bags.of(cohort, self.vocabulary_)
 
     def _features(self, bags: Bags) -> Features:
-        return Features(bags.counts, self.vocabulary_, self.idf_, lambda: self.ss3m_.topic_proportions(bags))
-
-    def _stated(self, conditions: list[str]) -> dict[str, float]:
-        if self.prevalence is None:
-            return {}
-        given = self.prevalence if hasattr(self.prevalence, "items") else dict.fromkeys(conditions, self.prevalence)
-        spelled = {key(name): name for name in conditions}
-        for name, value in given.items():
-            if key(name) not in spelled:
-                raise InputError(f"A prevalence is given for {name!r}, which is not one of: {', '.join(conditions)}.")
-            if not (isinstance(value, Real) and 1e-6 <= float(value) <= 1 - 1e-6):
-                raise InputError(f"A prevalence must be a fraction between 0 and 1, such as 0.03, not {value!r}.")
-        return {spelled[key(name)]: float(value) for name, value in given.items()}
+        return Features(bags.counts, self.vocabulary_, self.idf_, lambda: self._sampler().topic_proportions(bags))
 
 
 def phenotypes_for(cohort: Cohort, n_conditions: int) -> int:
     """One for each condition, and as many more as the cohort can fill: half the square root of its size."""
     root = np.sqrt(len(cohort))
-    # With too few in all, a lone labelled phenotype is drawn to some large theme that has none of its own.
-    return int(max(n_conditions + np.clip(root / 2, FEWEST_FREE, MOST_FREE), min(root, ENOUGH_THEMES)))
-
-
-def _bytes(cohort: Cohort, guidance: Guidance, n_phenotypes: int) -> float:
-    """What the read-out needs: features and their copies, each fold's shares, and scores and weights by view."""
-    entries = sum(counts.nnz for counts in cohort.counts.values())
-    n_tokens, n_conditions = guidance.seeds.shape
-    return 45 * entries + 50 * len(cohort) * n_phenotypes + (150 * len(cohort) + 300 * n_tokens) * n_conditions
+    # With too few in all, a lone labelled phenotype is drawn to some large topic that has none of its own.
+    return int(max(n_conditions + np.clip(root / 2, FEWEST_FREE, MOST_FREE), min(root, ENOUGH_TOPICS)))

@@ -1,120 +1,138 @@
-"""How common each condition is, without taking the labelled patients for a random sample.
+"""The posterior of each condition's prevalence, given its labels and how they were drawn.
 
-A patient is a case with chance p = logistic(score + b), and the prevalence is the mean of p over the cohort. Three
-designs could have produced the labelled patients. Each gives their labels y and out-of-fold scores a likelihood:
+A patient is a case with chance p = logistic(slope * score + intercept), and the prevalence is the mean of p over the
+cohort. A label y has the likelihood
 
-    random      any patient is as likely to be read as any other:  prod p^y (1 - p)^(1 - y)
-    by label    cases and controls were sought apart:  prod (p / prevalence)^y ((1 - p) / (1 - prevalence))^(1 - y)
-    by score    likely cases were read first:  as at random, times a density of their ranks in the cohort
+    p^y (1 - p)^(1 - y)                                          if the chart was drawn at random or by its record
+    (p / prevalence)^y ((1 - p) / (1 - prevalence))^(1 - y)      if cases and controls were sought apart
 
-The most probable design is taken. Under the second, the share of cases among the labels says nothing about the
-prevalence. What does is how many unread patients score as the cases do.
+(Lancaster and Imbens 1996). Under the second, the share of cases among the labels says nothing about the prevalence.
+What does is how many unread patients score as the cases do.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln, expit, gammaln, log_expit, logit, logsumexp, softmax
+import pandas as pd
+from scipy.special import expit, log_expit, logit, logsumexp, softmax
 
-BY_LABEL = "picked by label"
-DESIGNS = ("random sample", BY_LABEL, "picked by score")
-DESIGN_PRIOR = np.array([0.6, 0.25, 0.15])
-# The prior on the log-odds of a prevalence: a centre that conditions share, and their spread about it.
-# For one condition, 95% of it lies between 0.4% and 31%.
-TYPICAL, CENTRE_SD, SPREAD_SD = 0.04, 0.8, 0.9
-LOG_ODDS = np.linspace(-9, 6, 301)
-# Not all who score like the surest cases are cases, and a few controls cannot show how many. This share is assumed:
-# low where scores hardly tell patients apart, and high where they do.
-CEILING = 0.55, 0.85
-HANDFUL = 10
-STEEPNESS = np.array([0.8, 1, 1.25])  # Forty charts leave the scores' scale this unsure.
-MAX_EVIDENCE = 500  # patients; beyond this a slight misfit would outweigh the real signs of a design
+LOG_ODDS = np.linspace(-11, 8, 951)  # The prevalences that a posterior is worked out for.
+COARSE = LOG_ODDS[::10]  # A log likelihood is smooth, so it is evaluated at these and interpolated.
+LOG_SLOPES, LOG_SLOPE_SD = np.linspace(-0.9, 0.9, 7), 0.35
+SHAPES = 0.5, 0.5  # Jeffreys's Beta prior.
+SPREADS = np.array([0.5, 0.75, 1.1, 1.6, 2.4])
+OUTLIERS = 0.1
+TAIL = 4  # The degrees of freedom of the estimate without labels, which may be far off.
+N_BINS = 200
 
 
 class Evidence(NamedTuple):
-    """One condition's scores: of the cohort, and out of fold of labelled patients, whose `labels` are 1 or 0."""
+    """What is known of one condition. The scores are out of fold."""
 
-    cohort: np.ndarray
-    scores: np.ndarray
+    cohort: np.ndarray  # The scores of a random part of the cohort, or of all of it.
+    scores: np.ndarray  # Those of labelled patients.
     labels: np.ndarray
-    n_cases: int  # among all its labels, which may be more than have been scored out of fold
-    n_controls: int
+    case_control: np.ndarray  # Whether each label was sought for what it is.
+    unscored: tuple[int, int] = (0, 0)  # Further cases and controls of a random sample.
 
 
-def estimate_prevalences(conditions: list[Evidence]) -> list[tuple[float, str]]:
-    """Each condition's prevalence and the design that it rests on."""
-    likelihoods = np.array([_log_likelihoods(evidence) for evidence in conditions])  # conditions, designs, prevalences
-    n_read = np.array([len(evidence.labels) for evidence in conditions])
-    n_cases = np.array([evidence.n_cases for evidence in conditions])
-    prior = _log_normal(LOG_ODDS, logit(TYPICAL), np.hypot(CENTRE_SD, SPREAD_SD))
-    support = logsumexp(likelihoods / (1 + n_read / MAX_EVIDENCE)[:, None, None] + prior, axis=2)
-    # One study tends to pick charts in one way, so each condition's prior is what the others suggest.
-    votes = np.zeros_like(support)
-    for _ in range(10):
-        votes = softmax(support + np.log(2 * DESIGN_PRIOR + votes.sum(axis=0) - votes), axis=1) * (n_read > 0)[:, None]
-    designs = votes.argmax(axis=1)
+class Unlabelled(NamedTuple):
+    """The estimate without labels, as log-odds, and the probability that it is of the condition at all."""
 
-    centres = LOG_ODDS[::5]
-    joint = likelihoods[np.arange(len(designs)), designs, None] + _log_normal(LOG_ODDS, centres[:, None], SPREAD_SD)
-    # Estimates from a handful of picked cases err on the same side, and pooling would only make that certain.
-    say = (designs != DESIGNS.index(BY_LABEL)) | (n_cases >= HANDFUL)
-    centre = softmax(_log_normal(centres, logit(TYPICAL), CENTRE_SD) + say @ logsumexp(joint, axis=2))
-    estimates = expit(softmax(joint, axis=2) @ LOG_ODDS @ centre)
-    return [
-        (_within_reach(estimate, evidence), DESIGNS[design] if len(evidence.labels) else "assumed")
-        for estimate, evidence, design in zip(estimates, conditions, designs, strict=True)
-    ]
+    log_odds: float
+    sd: float
+    belief: float = 1
+
+
+def posteriors(evidence: Sequence[Evidence], silvers: Sequence[Unlabelled]) -> np.ndarray:
+    """Conditions by LOG_ODDS. The conditions of one study inform each other's prior."""
+    likelihoods = np.array([log_likelihood(each) for each in evidence])
+    from_silver = np.array([_log_silver(silver) for silver in silvers])
+    return softmax(likelihoods + from_silver + _log_pooled_priors(likelihoods + from_silver), axis=1)
+
+
+def without_labels(silver: Unlabelled) -> np.ndarray:
+    return softmax(_log_silver(silver) + _log_prior())
+
+
+def summary(posterior: np.ndarray) -> np.ndarray:
+    """The median and the 95% interval."""
+    return expit(np.interp([0.5, 0.025, 0.975], posterior.cumsum() - posterior / 2, LOG_ODDS))
+
+
+def table(conditions: list[str], estimates: np.ndarray, bases: list[str], stated: Mapping[str, float]) -> pd.DataFrame:
+    """`prevalence, lower, upper, basis` by condition. What the user has `stated` takes the place of an estimate."""
+    rows = pd.DataFrame(estimates, conditions, ["prevalence", "lower", "upper"]).assign(basis=bases)
+    for condition in stated.keys() & set(conditions):
+        rows.loc[condition] = [*[stated[condition]] * 3, "stated"]
+    return rows
+
+
+def intercepts_of(scores: np.ndarray, prevalences: pd.Series) -> np.ndarray:
+    """Each condition's intercept, given the cohort's scores as patients by conditions."""
+    return np.array([intercepts(*pair) for pair in zip(scores.T, prevalences, strict=True)])
 
 
 def intercepts(cohort: np.ndarray, prevalences: np.ndarray) -> np.ndarray:
     """For each prevalence, the b at which the mean of logistic(score + b) over the cohort equals it."""
-    sizes, edges = np.histogram(cohort, 200)
-    scores = np.histogram(cohort, edges, weights=cohort)[0] / np.maximum(sizes, 1)
-    trials = np.linspace(-20 - cohort.max(), 20 - cohort.min(), 250)
-    return np.interp(logit(prevalences), logit(expit(trials[:, None] + scores) @ sizes / len(cohort)), trials)
+    scores, sizes = _binned(cohort)
+    trials = np.linspace(-16 - scores.max(), 16 - scores.min(), 200)
+    return np.interp(logit(prevalences), logit(expit(trials[:, None] + scores) @ sizes / sizes.sum()), trials)
 
 
-def _log_likelihoods(evidence: Evidence) -> np.ndarray:
-    """Designs by the prevalences in LOG_ODDS."""
-    cohort, scores, labels, n_cases, n_controls = evidence
-    n, k = len(labels), labels.sum()
+def log_likelihood(evidence: Evidence) -> np.ndarray:
+    """At each of LOG_ODDS, averaged over the slope, which few labels leave unsure."""
+    from scipy.interpolate import CubicSpline
 
-    def of_labels(log_odds: np.ndarray, slope: float = 1) -> np.ndarray:
-        shifts = intercepts(slope * cohort, expit(log_odds))
-        return log_expit((shifts[:, None] + slope * scores) * (2 * labels - 1)).sum(axis=1)
-
-    at_random = of_labels(LOG_ODDS)
-    seeming = LOG_ODDS - np.log(np.clip(cohort.std() / 2, *CEILING))
-    by_label = logsumexp([of_labels(seeming, slope) for slope in STEEPNESS], axis=0, b=1 / len(STEEPNESS))
-    by_label += -k * log_expit(seeming) - (n - k) * log_expit(-seeming) + _log_quota(k, n)
-    # Those already read are part of the cohort, so there are no fewer cases, or controls, than have been found.
-    share = expit(LOG_ODDS)
-    by_label -= np.maximum(n_cases - len(cohort) * share, 0) + np.maximum(n_controls - len(cohort) * (1 - share), 0)
-    return np.array([at_random, by_label, at_random + _log_tilt(cohort, scores)])
+    cohort, scores, labels, case_control, unscored = evidence
+    (case_scores, n_cases), (control_scores, n_controls) = (_binned(scores[labels == label]) for label in (1, 0))
+    by_slope = []
+    for slope in np.exp(LOG_SLOPES):
+        shifts = intercepts(slope * cohort, expit(COARSE))[:, None]
+        of_cases = log_expit(shifts + slope * case_scores) @ n_cases
+        by_slope.append(of_cases + log_expit(-shifts - slope * control_scores) @ n_controls)
+    by_slope = CubicSpline(COARSE, by_slope, axis=1)(LOG_ODDS)
+    prospective = logsumexp(by_slope - ((LOG_SLOPES / LOG_SLOPE_SD) ** 2 / 2)[:, None], axis=0)
+    sought = (labels[case_control] == 1).sum(), (labels[case_control] == 0).sum()
+    return prospective + _log_binomial(*np.subtract(unscored, sought))
 
 
-def _within_reach(estimate: float, evidence: Evidence) -> float:
-    """Once nearly everyone has been read, the prevalence is a count."""
-    size = len(evidence.cohort) + 0.5
-    return np.clip(estimate, (evidence.n_cases + 0.25) / size, 1 - (evidence.n_controls + 0.25) / size)
+def _log_binomial(cases: float, controls: float) -> np.ndarray:
+    return cases * log_expit(LOG_ODDS) + controls * log_expit(-LOG_ODDS)
 
 
-def _log_quota(k: float, n: int) -> float:
-    """The chance of one sequence of k cases in n picked by label: often half or all, otherwise any fair share."""
-    orders = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
-    any_share = np.log(0.5) + betaln(k + 2, n - k + 2) - betaln(2, 2)
-    return np.logaddexp(any_share, np.log(0.25) - orders) if k in (n, n / 2) else any_share
+def _log_prior() -> np.ndarray:
+    density = _log_binomial(*SHAPES)
+    return density - logsumexp(density)
 
 
-def _log_tilt(cohort: np.ndarray, scores: np.ndarray) -> float:
-    """The likelihood of the scores' ranks if some share of the patients were drawn from towards the top."""
-    ordered = np.sort(cohort)
-    ranks = (ordered.searchsorted(scores) + ordered.searchsorted(scores, "right") + 1) / (2 * len(cohort) + 2)
-    share, steepness = np.array([0.4, 0.6, 0.8, 0.95])[:, None, None], np.array([3, 6, 12, 25, 50, 100])[:, None]
-    tilted = sum(power * ranks ** (power - 1) for power in (steepness, 4 * steepness)) / 2  # Rounds differ in reach.
-    log_density = np.log(1 - share + share * tilted).sum(axis=2)
-    return logsumexp(log_density) - np.log(log_density.size)
+def _log_silver(silver: Unlabelled) -> np.ndarray:
+    """What the estimate without labels multiplies the prior by. It averages to 1."""
+    if not np.isfinite(silver.sd):
+        return np.zeros(len(LOG_ODDS))
+    step = LOG_ODDS[1] - LOG_ODDS[0]
+    student = -(TAIL + 1) / 2 * np.log1p(((LOG_ODDS - silver.log_odds) / max(silver.sd, step)) ** 2 / TAIL)
+    ratio = np.exp(student - logsumexp(student + _log_prior()))
+    return np.log(silver.belief * ratio + 1 - silver.belief + 1e-300)
 
 
-def _log_normal(x: np.ndarray, mean: np.ndarray | float, sd: float) -> np.ndarray:
-    return -(((x - mean) / sd) ** 2) / 2
+def _log_pooled_priors(likelihoods: np.ndarray) -> np.ndarray:
+    """Each condition's prior given all the others, if log-odds are normal about a common centre, with some outliers."""
+    prior = np.exp(_log_prior())
+    if len(likelihoods) == 1:
+        return np.log(prior)[None]
+    normals = softmax(-(((LOG_ODDS - COARSE[:, None]) / SPREADS[:, None, None]) ** 2) / 2, axis=2)
+    components = (1 - OUTLIERS) * normals.reshape(-1, len(LOG_ODDS)) + OUTLIERS * prior
+    support = np.log(softmax(likelihoods, axis=1) @ components.T)
+    others = support.sum(axis=0) - support + np.tile(_log_prior()[::10], len(SPREADS))
+    return np.log(softmax(others, axis=1) @ components)
+
+
+def _binned(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Many scores as the means and sizes of narrow bins."""
+    if len(scores) <= N_BINS:
+        return scores, np.ones(len(scores))
+    bins = ((scores - scores.min()) * (N_BINS / (np.ptp(scores) + 1e-9))).astype(int)
+    sizes = np.bincount(bins)
+    return np.bincount(bins, scores)[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0]

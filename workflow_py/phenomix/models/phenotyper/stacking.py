@@ -1,50 +1,65 @@
-"""How far to trust each view: a logistic regression on out-of-fold scores, pooled over conditions.
+"""The stacking weights: a logistic regression on out-of-fold scores (Wolpert 1992), pooled over conditions.
 
-    trust = scale * typical * exp(departure)      for a view of the condition itself, which can only count for it
-    trust = scale * (typical + departure)         for the others, which may count either way
+    weight = scale * typical * exp(departure)      for a score that can only count for its condition
+    weight = scale * (typical + departure)         for a signed one
 
 The log of the scale and each departure are the sum of two normal terms: one common to all conditions, and a
-condition's own. So labels that show little make the scores timid, but leave the mix of views as it was.
-Each condition has a free intercept, so the trust is the same however many of the labelled patients are cases.
+condition's own. So labels that show little make the scores timid, but leave the mix of learners as it was.
+The intercepts are free, so the weights are the same however many of the labelled patients are cases
+(Prentice and Pyke 1979).
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from phenomix.models.phenotyper.learners.base import Prior
 
-SCALE = Prior(1, 0.4, 0.25)
+SCALE = Prior(1, 0.4, 0.25)  # Chosen on validation patients.
+LIMIT = 20  # On every parameter, which keeps the optimiser's trial steps from overflowing.
 
 
-def fit_weights(priors: Sequence[Prior], scores: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The posterior mode, conditions by views. `scores` is patients by conditions by views."""
+class HeldOut(NamedTuple):
+    """Arrays of patients by conditions. `scores` has a third axis, of learners."""
+
+    scores: np.ndarray
+    outcomes: np.ndarray
+    weights: np.ndarray
+    groups: np.ndarray  # 0 or 1. Charts that were drawn in different ways have different intercepts.
+
+
+def fit_weights(priors: Sequence[Prior], data: HeldOut) -> np.ndarray:
+    """The posterior mode, as conditions by learners. A prior's `typical` may have an entry for each condition."""
     from scipy.optimize import minimize
 
-    scores, outcomes, weights = scores.transpose(1, 0, 2).copy(), outcomes.T, weights.T
-    typical, common_sd, own_sd, signed = np.array([SCALE, *priors]).T
-    cases, controls = (weights * outcomes).sum(axis=1), (weights * (1 - outcomes)).sum(axis=1)
-    weights = weights * ((cases > 0) & (controls > 0))[:, None]
-    n_conditions = len(cases)
+    scores, outcomes = data.scores.transpose(1, 0, 2).astype(float, order="C"), data.outcomes.T
+    n_conditions = len(outcomes)
+    in_group = np.stack([data.groups.T == 0, data.groups.T == 1])
+    cases, controls = ((in_group * data.weights.T * part).sum(axis=2) for part in (outcomes, 1 - outcomes))
+    weights = data.weights.T * (in_group & ((cases > 0) & (controls > 0))[..., None]).any(axis=0)
+    typical = np.column_stack([np.broadcast_to(prior.typical, n_conditions) for prior in (SCALE, *priors)])
+    common_sd, own_sd, signed = np.array([prior[1:] for prior in (SCALE, *priors)]).T
 
     def unpack(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Intercepts; standard normal terms, the common ones in the first row; the scale; the trust."""
-        terms = x[n_conditions:].reshape(1 + n_conditions, -1)
+        """Intercepts; standard normal terms, the common ones in the first row; the scale; the stacking weights."""
+        terms = x[cases.size :].reshape(1 + n_conditions, -1)
         departure = common_sd * terms[0] + own_sd * terms[1:]
         factors = np.where(signed, typical + departure, typical * np.exp(departure))
-        return x[:n_conditions, None], terms, factors[:, :1], factors[:, :1] * factors[:, 1:]
+        return x[: cases.size].reshape(2, -1, 1), terms, factors[:, :1], factors[:, :1] * factors[:, 1:]
 
     def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
-        intercepts, terms, scale, trust = unpack(x)
-        log_odds = (scores @ trust[:, :, None])[:, :, 0] + intercepts
+        intercepts, terms, scale, stacking = unpack(x)
+        log_odds = (scores @ stacking[:, :, None])[:, :, 0] + np.where(in_group[0], *intercepts)
         residual = weights * (expit(log_odds) - outcomes)
-        by_trust = (residual[:, None] @ scores)[:, 0]
-        pull = np.column_stack([(by_trust * trust).sum(axis=1), by_trust * np.where(signed[1:], scale, trust)])
-        gradient = terms + np.vstack([common_sd * pull.sum(axis=0), own_sd * pull])
-        misfit = (weights * (np.logaddexp(0, log_odds) - outcomes * log_odds)).sum()
-        return misfit + (terms**2).sum() / 2, np.r_[residual.sum(axis=1), gradient.ravel()]
+        by_weight = (residual[:, None] @ scores)[:, 0]
+        by_scale = (by_weight * stacking).sum(axis=1)
+        by_departure = np.column_stack([by_scale, by_weight * np.where(signed[1:], scale, stacking)])
+        by_term = terms + np.vstack([common_sd * by_departure.sum(axis=0), own_sd * by_departure])
+        deviance = (weights * (np.logaddexp(0, log_odds) - outcomes * log_odds)).sum()
+        return deviance + (terms**2).sum() / 2, np.r_[(in_group * residual).sum(axis=2).ravel(), by_term.ravel()]
 
-    start = np.r_[np.log((cases + 0.5) / (controls + 0.5)), np.zeros((1 + n_conditions) * len(typical))]
-    mode = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(-20, 20)] * len(start), options={"ftol": 1e-7})
-    return unpack(mode.x)[-1]
+    start = np.r_[np.log((cases + 0.5) / (controls + 0.5)).ravel(), np.zeros((1 + n_conditions) * len(signed))]
+    bounds = [(-LIMIT, LIMIT)] * len(start)
+    return unpack(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7}).x)[-1]

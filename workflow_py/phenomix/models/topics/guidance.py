@@ -9,6 +9,7 @@ from typing import Union
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, key
@@ -23,6 +24,7 @@ Labels = Union[Source, Sequence[Source], "Guidance", None]
 class Guidance:
     labels: pd.DataFrame  # Every patient by every condition: 1, 0 or NaN.
     seeds: np.ndarray  # Tokens by conditions: 1 for a seed.
+    guesses: np.ndarray | None = None  # Patients by conditions: a probability from a model without labels, or 0.
 
     @classmethod
     def read(cls, patients: pd.Index, vocabulary: pd.DataFrame, labels: Labels, seeds: Source | None) -> "Guidance":
@@ -43,12 +45,21 @@ class Guidance:
 
     @property
     def guided(self) -> np.ndarray:
-        """Whether each condition has a case or a seed. Controls alone do not say what it looks like."""
-        return (self.labels == 1).any().to_numpy(bool) | self.seeds.any(axis=0)
+        """Whether each condition has a case, a seed or a guess. Controls alone do not say what it looks like."""
+        guessed = False if self.guesses is None else self.guesses.any(axis=0)
+        return (self.labels == 1).any().to_numpy(bool) | self.seeds.any(axis=0) | guessed
+
+    def case_weights(self, counts: csr_array) -> np.ndarray:
+        """Patients by conditions: the label; without one, the guess; without guesses, whether there is a seed."""
+        labels = self.labels.to_numpy()
+        guesses = counts @ self.seeds.astype(np.int32) > 0 if self.guesses is None else self.guesses
+        return np.where(np.isnan(labels), guesses, labels)
 
     def sorted(self) -> "Guidance":
         order = np.argsort(np.array(self.conditions, str))
-        return Guidance(self.labels.iloc[:, order], self.seeds[:, order])
+        return Guidance(
+            self.labels.iloc[:, order], self.seeds[:, order], None if self.guesses is None else self.guesses[:, order]
+        )
 
     def digest(self) -> str:
         return labels_digest(self.labels)

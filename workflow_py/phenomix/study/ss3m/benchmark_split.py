@@ -14,7 +14,7 @@ from phenomix.study.ss3m.bootstrap import areas, resamples
 from phenomix.study.ss3m.cell import split_cohort
 
 
-class Bed(NamedTuple):
+class BenchmarkSplit(NamedTuple):
     """Patients to fit and patients to score, each with labels in the same order."""
 
     train: Cohort
@@ -51,18 +51,21 @@ class Bed(NamedTuple):
         }
 
 
-def reshapings(bed: Bed) -> Iterator[tuple[str, Bed]]:
+def reshapings(split: BenchmarkSplit) -> Iterator[tuple[str, BenchmarkSplit]]:
     """Each source alone, long records, and a small cohort. Conditions are numbered, so their names tell nothing."""
-    numbers = {name: f"c{number}" for number, name in enumerate(bed.labels.columns)}
-    bed = bed._replace(labels=bed.labels.rename(columns=numbers), truth=bed.truth.rename(columns=numbers))
-    for source in bed.train.counts if len(bed.train.counts) > 1 else ():
+    numbers = {name: f"c{number}" for number, name in enumerate(split.labels.columns)}
+    split = split._replace(labels=split.labels.rename(columns=numbers), truth=split.truth.rename(columns=numbers))
+    for source in split.train.counts if len(split.train.counts) > 1 else ():
         train, test = (
-            Cohort(part.patients, {source: part.counts[source]}, part.tokens) for part in (bed.train, bed.test)
+            Cohort(part.patients, {source: part.counts[source]}, part.tokens) for part in (split.train, split.test)
         )
-        yield f"{source} only", bed._replace(train=train, test=test)
-    yield "five records in one", Bed(*_merged(bed.train, bed.labels, 5), *_merged(bed.test, bed.truth, 5))
-    few = bed.labels.sample(min(2000, len(bed.labels) // 2), random_state=0).sort_index()
-    yield f"{len(few):,} patients", bed._replace(train=bed.train.select(few.index), labels=few)
+        yield f"{source} only", split._replace(train=train, test=test)
+    yield (
+        "five records in one",
+        BenchmarkSplit(*_merged(split.train, split.labels, 5), *_merged(split.test, split.truth, 5)),
+    )
+    few = split.labels.sample(min(2000, len(split.labels) // 2), random_state=0).sort_index()
+    yield f"{len(few):,} patients", split._replace(train=split.train.select(few.index), labels=few)
 
 
 def _merged(cohort: Cohort, labels: pd.DataFrame, size: int) -> tuple[Cohort, pd.DataFrame]:

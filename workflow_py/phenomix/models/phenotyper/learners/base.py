@@ -9,7 +9,8 @@ import numpy as np
 from scipy.sparse import csc_array, issparse
 from scipy.special import expit
 
-from phenomix.models.phenotyper.features import TINY, Corpus, Features
+from phenomix.models.phenotyper.features import TINY, TOKEN_BLOCKS, Corpus, Features
+from phenomix.models.phenotyper.linking import NameLinker
 from phenomix.models.phenotyper.regression import fit_logistic
 from phenomix.models.store import Stored
 
@@ -30,11 +31,14 @@ class LinearScore(Stored):
         product = block @ self.weights
         return (product.toarray() if issparse(product) else product) + self.offset
 
+    def dense(self) -> np.ndarray:
+        return self.weights if isinstance(self.weights, np.ndarray) else self.weights.toarray()
+
 
 class Prior(NamedTuple):
     """The prior of a learner's stacking weight: see `stacking`. Each was chosen on validation patients."""
 
-    typical: float
+    typical: float | np.ndarray  # The stack makes it one for each condition.
     common_sd: float  # Of the departure from `typical` that all conditions share.
     own_sd: float  # Of each condition's further departure.
     signed: bool = False  # Whether the score may count against a condition.
@@ -63,6 +67,10 @@ class Examples(NamedTuple):
     outcomes: np.ndarray
     weights: np.ndarray
 
+    @classmethod
+    def none(cls, n_conditions: int) -> Self:
+        return cls(np.zeros(0, int), np.zeros((0, n_conditions), np.float32), np.zeros((0, n_conditions), np.float32))
+
     def take(self, which: np.ndarray) -> Self:
         return type(self)(*(array[which] for array in self))
 
@@ -75,7 +83,10 @@ class Task:
     conditions: list[str]
     seeds: np.ndarray  # 1 for a token that the user gave as a seed or in a code list.
     name_matches: np.ndarray  # How far each token spells the condition's name.
+    struck: np.ndarray  # True for a token that the user has struck out.
+    encoder: NameLinker | None
     examples: Examples
+    phenotypes: np.ndarray | None = None  # Each condition's column among the topics, once SS3M has been fitted.
     done: dict[BaseLearner, Scores] = field(default_factory=dict)
 
     def fitted(self, learner: BaseLearner) -> Scores:
@@ -109,6 +120,8 @@ class Task:
 
     def standardised(self, block: str, weights: np.ndarray | csc_array) -> LinearScore:
         """Mean 0 and variance 1 over the corpus, which makes learners, conditions and folds comparable."""
+        if block in TOKEN_BLOCKS and self.struck.any():
+            weights = csc_array(weights * ~self.struck) if issparse(weights) else weights * ~self.struck
         scores = LinearScore(block, weights.astype(np.float32), np.zeros(1, np.float32))(self.corpus)
         mean, sd = scores.mean(axis=0, dtype=float), scores.std(axis=0, dtype=float)
         scale = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 1e-5 * np.abs(mean) + TINY)

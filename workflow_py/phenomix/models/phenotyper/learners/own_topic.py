@@ -9,5 +9,5 @@ SUPERVISED = True
 
 
 def fit(task: Task) -> Scores:
-    own = np.eye(task.corpus.topics.shape[1], len(task.conditions))  # Labelled phenotypes come first, in order.
+    own = np.arange(task.corpus.topics.shape[1])[:, None] == task.phenotypes
     return {"own topic": task.standardised("topics", own * task.guided)}

@@ -1,0 +1,94 @@
+"""Two ways in which a model could be shown the answer: the codes that made its labels, and records that stand twice."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from phenomix.io.errors import InputError
+from phenomix.io.tables import Source, key, name_of
+from phenomix.models.phenotyper.supervision import listed
+from phenomix.records.cohort import Cohort
+from phenomix.records.labels import read_split
+from phenomix.records.sampling import Sample
+
+log = logging.getLogger(__name__)
+
+# Labels count as made from some codes if nearly all who have the codes are cases, and either those are most of the
+# cases or chance would not do it. These limits are loose by judgement: hiding costs little, and a leak much.
+LEAST_PPV, LEAST_SENSITIVITY, CHANCE = 0.9, 0.5, 0.01
+FEWEST_TOKENS = 5  # Shorter records are often identical by chance.
+
+
+def hidden_conditions(cohort: Cohort, samples: Sequence[Sample], choice: str) -> list[str]:
+    """The conditions whose defining codes the whole model must not see. `choice` is "auto", "hide" or "use"."""
+    if choice not in ("auto", "hide", "use"):
+        raise InputError(f"defining_codes must be 'auto', 'hide' or 'use', not {choice!r}.")
+    if choice != "auto":
+        return sorted(set(cohort.definitions["condition"])) if choice == "hide" else []
+    if hidden := coded_conditions(cohort, samples):
+        log.warning(
+            "The codes that define %s are hidden from the model, since these labels may have been made from them. "
+            "If every label comes from reading a chart, add --defining-codes use.",
+            listed([repr(name) for name in hidden], 5),
+        )
+    return hidden
+
+
+def coded_conditions(cohort: Cohort, samples: Sequence[Sample]) -> list[str]:
+    """The conditions of `cohort.definitions` whose codes some of these labels may have been made from.
+
+    Only one of our own sheets shows that a chart was read. Any other labels are suspect if they bear the condition's
+    name, or follow its codes under another name.
+    """
+    suspect = [sample.labels for sample in samples if not sample.recorded]
+    definitions = cohort.definitions
+    if not suspect or definitions.empty:
+        return []
+    condition_of, conditions = pd.factorize(definitions["condition"])
+    token_of, tokens = pd.factorize(pd.MultiIndex.from_frame(definitions[["source", "token"]]))
+    membership = csr_array((np.ones(len(token_of)), (token_of, condition_of)))
+    coded = cohort.matrix(tokens.to_frame(index=False, name=["source", "token"])) @ membership > 0
+    found = np.zeros(len(conditions), bool)
+    for labels in suspect:
+        found |= conditions.map(key).isin(labels.dropna(axis="columns", how="all").columns.map(key))
+        found |= _follow(labels.to_numpy(), coded[cohort.patients.get_indexer(labels.index)]).any(axis=1)
+    return sorted(conditions[found])
+
+
+def _follow(labels: np.ndarray, coded: csr_array) -> np.ndarray:
+    """Sets of codes by labelled conditions: whether the labels follow the codes."""
+    cases, known = (labels == 1).astype(float), np.isfinite(labels).astype(float)
+    coded_cases, coded_known = coded.T @ cases, coded.T @ known
+    share = cases.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    most_cases = coded_cases >= LEAST_SENSITIVITY * cases.sum(axis=0)
+    return (coded_cases > 0) & (coded_cases >= LEAST_PPV * coded_known) & (most_cases | (share**coded_cases < CHANCE))
+
+
+def first_copies(counts: csr_array) -> np.ndarray:
+    """For each row, the first row with the same counts. That is the row itself unless the record stands twice."""
+    multipliers = np.random.default_rng(0).integers(2**64, size=counts.shape[1], dtype=np.uint64)
+    _, firsts, which = np.unique(counts.astype(np.uint64) @ multipliers, return_index=True, return_inverse=True)
+    return np.where(np.diff(counts.indptr) >= FEWEST_TOKENS, firsts[which], np.arange(counts.shape[0]))
+
+
+def training_cohort(cohort: Cohort, split: Source) -> Cohort:
+    """The training patients of `split`, with a warning if some of the others have the same records."""
+    parts = read_split(split, cohort.patients)
+    if not (parts == "train").any():
+        raise InputError(f"{name_of(split)} has no training patients. Mark some as train.")
+    warn_of_copies(cohort, parts.index[parts == "train"], parts.index[parts != "train"])
+    return cohort.select(parts.index[parts == "train"])
+
+
+def warn_of_copies(cohort: Cohort, training: pd.Index, held_out: pd.Index) -> None:
+    first = pd.Series(first_copies(cohort.matrix(cohort.vocabulary())), cohort.patients)
+    if n_copies := first.reindex(held_out).dropna().isin(first.reindex(training)).sum():
+        log.warning(
+            "%s of the %s held-out patients have a record identical to a training patient's, so accuracy on them "
+            "will look better than it is. Is one person there under two ids?",
+            f"{n_copies:,}",
+            f"{len(held_out):,}",
+        )

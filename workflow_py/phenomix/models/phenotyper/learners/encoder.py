@@ -1,0 +1,25 @@
+"""The tokens that the text encoder links to the name, smoothed by LSA, and one round of self-training from them."""
+
+import numpy as np
+
+from phenomix.models.phenotyper.learners.base import Prior, Scores, Task, soft_labels
+from phenomix.models.phenotyper.linking import largest, token_weights
+
+PRIOR = Prior(0.6, 0.7, 0.5)
+SUPERVISED = False
+
+SELF_TRAINING_WEIGHT = 1.5  # Against the first score's 1. Anything from 0.7 to 3 did as well on validation patients.
+N_WEIGHTS = 1000  # Stored for each condition. With 300, broad categories of disease lost 0.004 of AUROC.
+
+
+def fit(task: Task) -> Scores:
+    if task.encoder is None:
+        return {}
+    relevance = np.where(task.struck, -np.inf, task.encoder.relevance(task.conditions))
+    usable = np.isfinite(relevance)
+    first = task.standardised("tfidf", usable * task.corpus.lsa_smoothed(token_weights(relevance)))
+    enrichment = task.corpus.log_enrichment(soft_labels(first(task.corpus)))
+    # A token must also suit the name, which keeps self-training from drifting to whatever is common among the ill.
+    second = task.standardised("tfidf", np.maximum(enrichment, 0) ** 2 * np.maximum(relevance + 1, 0))
+    weights = first.weights + SELF_TRAINING_WEIGHT * second.weights
+    return {"encoder": task.standardised("tfidf", largest(weights, N_WEIGHTS))}

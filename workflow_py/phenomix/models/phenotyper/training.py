@@ -1,0 +1,147 @@
+"""The course of a fit: every condition without labels, then SS3M, then the learners that use labels and their stack."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csc_array
+
+from phenomix.io.memory import require_memory
+from phenomix.io.progress import progress
+from phenomix.models.estimator import thread_count
+from phenomix.models.phenotyper.calibration import Labelled, calibrate
+from phenomix.models.phenotyper.classifier import StackedClassifier
+from phenomix.models.phenotyper.cross_validation import OutOfFold, cross_validate, examples_of
+from phenomix.models.phenotyper.features import Corpus
+from phenomix.models.phenotyper.learners.base import Examples, Task
+from phenomix.models.phenotyper.linking import NameLinker, drawn_tokens
+from phenomix.models.phenotyper.messages import ACCURACY_COLUMNS, SAMPLE_COLUMNS
+from phenomix.models.phenotyper.supervision import Keywords
+from phenomix.models.phenotyper.without_labels import WithoutLabels, fit_without_labels
+from phenomix.models.topics.bags import Bags, source_sizes
+from phenomix.models.topics.checkpoint import Folder
+from phenomix.models.topics.guidance import Guidance
+from phenomix.models.topics.ss3m import SS3M
+from phenomix.records.cohort import Cohort
+
+MOST_PATIENTS = 100_000  # A larger cohort is learned from a random sample of this size, and its labelled patients.
+BLOCK = 32  # Conditions without labels that are fitted at a time. Only so many are ever dense.
+MOST_PHENOTYPES = 250  # With more conditions than this, only the labelled ones get a phenotype of their own.
+FOLD_SWEEPS = 10  # Enough for a phenotype to forget the labels of a fold. Chosen on validation patients.
+FEW_CASES = 3  # With fewer, a phenotype also starts from the patients that its name points to.
+
+
+def sample_of(cohort: Cohort, labelled: pd.Index, rng: np.random.Generator) -> tuple[Cohort, np.ndarray]:
+    """The patients to learn from, and whether each is among them at random."""
+    if len(cohort) <= MOST_PATIENTS:
+        return cohort, np.ones(len(cohort), bool)
+    drawn = cohort.patients[rng.choice(len(cohort), MOST_PATIENTS, replace=False)]
+    sample = cohort.select(drawn.union(labelled))
+    return sample, sample.patients.isin(drawn)
+
+
+def with_phenotypes(conditions: list[str], labels: pd.DataFrame) -> list[str]:
+    return conditions if len(conditions) <= MOST_PHENOTYPES else [name for name in conditions if name in labels]
+
+
+@dataclass
+class Training:
+    """It holds rows of patients, so it never enters a model. Call the three `fit` methods in order."""
+
+    cohort: Cohort
+    corpus: Corpus
+    hidden: list[str]
+    keywords: Keywords
+    encoder: NameLinker | None
+    labelled: Labelled
+    stated: Mapping[str, float]
+    ss3m: SS3M
+    rng: np.random.Generator
+
+    classifiers: list[StackedClassifier] = field(default_factory=list)
+    prevalences: list[pd.DataFrame] = field(default_factory=list)
+
+    def fit_without_labels(self) -> None:
+        """For a labelled condition this gives the prior, and for the others the model."""
+        labels = self.labelled.labels
+        names = with_phenotypes(list(self.keywords.conditions), labels)
+        require_memory(self._bytes(len(names)), "Fit fewer labelled conditions, or a sample of patients.")
+        self.guesses = pd.DataFrame(np.zeros((len(self.corpus), len(names)), np.float32), columns=names)
+
+        self.task = self._task(list(labels), examples_of(labels.to_numpy(np.float32), self.rng))
+        if len(labels.columns):
+            self.silver, _, _, probabilities = fit_without_labels(self.task, self.stated)
+            believed = self.task.seeds.any(axis=0) | (self.task.n_cases < FEW_CASES)
+            self.guesses[self.task.conditions] = probabilities * believed
+
+        others = sorted(self.keywords.conditions.difference(labels.columns))
+        blocks = [others[start : start + BLOCK] for start in range(0, len(others), BLOCK)]
+        pool = ThreadPoolExecutor(thread_count(self.ss3m.n_jobs))
+        try:
+            with progress("Fitting", unit="conditions", total=len(others), show=self.ss3m.progress) as bar:
+                for block, fitted in zip(blocks, pool.map(self._fit_block, blocks), strict=True):
+                    self.classifiers.append(fitted.classifier)
+                    self.prevalences.append(fitted.prevalence)
+                    if block[0] in self.guesses:
+                        self.guesses[block] = fitted.probabilities
+                    bar.update(len(block))
+        finally:
+            pool.shutdown(cancel_futures=True)  # Or Ctrl-C would wait for the whole phenome.
+
+    def fit_topics(self, checkpoint: Folder) -> None:
+        names = list(self.guesses)
+        labels = self.labelled.labels.reindex(columns=names)
+        self.guidance = Guidance(labels, self.keywords.of(names)[0], self.guesses.to_numpy())
+        self.ss3m.fit(
+            self.cohort, self.guidance, None, checkpoint, keep_checkpoint=True, vocabulary=self.corpus.vocabulary
+        )
+
+    def fit_with_labels(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Gives the account of the samples, and the cross-validated accuracy."""
+        if not self.task.conditions:
+            return pd.DataFrame(columns=SAMPLE_COLUMNS), pd.DataFrame(columns=ACCURACY_COLUMNS, dtype=float)
+        self.out_of_fold = self._cross_validate()
+        calibrated = calibrate(self.task, self.labelled, self.silver, self.out_of_fold, self.stated)
+        self.classifiers.append(calibrated.classifier)
+        self.prevalences.append(calibrated.prevalence)
+        return calibrated.samples, calibrated.accuracy
+
+    def name_tokens(self) -> pd.DataFrame:
+        """What the encoder drew for each name."""
+        names = list(self.keywords.conditions)
+        drawn = (
+            csc_array(self.keywords.seeds.shape)
+            if self.encoder is None
+            else self.encoder.seeds(names, self.keywords.struck)
+        )
+        return drawn_tokens(self.corpus.vocabulary, drawn, names)
+
+    def _cross_validate(self) -> OutOfFold:
+        ss3m, guidance = self.ss3m, self.guidance.sorted()
+        bags = Bags(self.corpus.counts, source_sizes(self.corpus.vocabulary))
+
+        def topics_without(patients: np.ndarray) -> np.ndarray:
+            labels = guidance.labels.copy()
+            labels.iloc[patients] = np.nan
+            brief = {"n_sweeps": min(ss3m.n_sweeps, FOLD_SWEEPS), "progress": False}
+            return ss3m.refit(bags, replace(guidance, labels=labels), **brief).topic_proportions(bags)
+
+        self.task.corpus = self.corpus.with_topics(ss3m.topic_proportions(bags))
+        self.task.phenotypes = ss3m.names_.get_indexer(self.task.conditions)
+        return cross_validate(self.task, topics_without, self.rng, thread_count(ss3m.n_jobs))
+
+    def _fit_block(self, conditions: list[str]) -> WithoutLabels:
+        return fit_without_labels(self._task(conditions, Examples.none(len(conditions))), self.stated)
+
+    def _task(self, conditions: list[str], examples: Examples) -> Task:
+        return Task(self.corpus, conditions, *self.keywords.of(conditions), self.encoder, examples)
+
+    def _bytes(self, n_named: int) -> float:
+        """Features and their copies; each fold's topics; and each labelled condition's scores and weights."""
+        n_patients, n_tokens = self.corpus.counts.shape
+        topics = n_patients * (50 * self.ss3m.n_phenotypes + 24 * n_named)
+        return (
+            45 * self.corpus.counts.nnz + topics + (200 * n_patients + 300 * n_tokens) * self.labelled.labels.shape[1]
+        )
