@@ -28,12 +28,6 @@ def log_posterior(beta: np.ndarray, x: np.ndarray, y: np.ndarray, prior_sd: floa
     return float(value), (y - expit(logit)) @ x - beta / prior_sd**2
 
 
-def polya_gamma_mean(xi: np.ndarray) -> np.ndarray:
-    """E[w] for w ~ PG(1, xi) (Polson, Scott and Windle 2013): also the curvature of Jaakkola and Jordan's bound."""
-    xi = np.maximum(xi, 1e-8)
-    return np.tanh(xi / 2) / (2 * xi)
-
-
 def laplace(x: np.ndarray, y: np.ndarray, prior_sd: float) -> tuple[np.ndarray, np.ndarray]:
     """The posterior's mode and a square root of the inverse curvature there, by damped Newton steps."""
     beta = np.zeros(x.shape[1])

@@ -6,6 +6,7 @@ An entry is one patient's distinct token. A source's coverage is the proportion 
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Protocol
 
 import numpy as np
@@ -72,15 +73,22 @@ def checked_batches(model: Checked, batches: Iterable[Cohort]) -> Iterator[Cohor
 
     Meanwhile the model's own check is off. Ids often run by site or year, so one batch alone may be unlike the rest.
     """
-    tally, stop = _Tally(model), model.check_sources
-    model.check_sources = False
-    try:
+    tally = _Tally(model)
+    with unchecked(model):
         for cohort in batches:
             tally.add(cohort)
             yield cohort
+    tally.report(stop=model.check_sources)
+
+
+@contextmanager
+def unchecked(model: Checked) -> Iterator[None]:
+    """For scoring parts of a cohort that is checked as a whole."""
+    setting, model.check_sources = model.check_sources, False
+    try:
+        yield
     finally:
-        model.check_sources = stop
-    tally.report(stop)
+        model.check_sources = setting
 
 
 class _Tally:

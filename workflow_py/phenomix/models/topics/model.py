@@ -81,8 +81,6 @@ class MixedMembership(Estimator):
         counts = _kernel.expected_counts(bags.records, self.phi_[0], prior, ITERATIONS, self._threads(bags)) + prior
         return counts / counts.sum(axis=1, keepdims=True)
 
-    shares = topic_proportions
-
     def token_fractions(self, bags: Bags) -> np.ndarray:
         """The fraction of each topic proportion that each token of a single patient supplies. The prior has the rest.
 

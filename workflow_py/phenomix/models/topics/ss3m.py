@@ -77,12 +77,6 @@ class SS3M(MixedMembership):
         other.vocabulary_, other.sources_ = self.vocabulary_, self.sources_
         return other
 
-    def _learn(self, cohort: Cohort, labels: Labels, seeds: Source | None, checkpoint: Folder) -> None:
-        self.fit(cohort, labels, seeds, checkpoint, keep_checkpoint=True)
-
-    def _check_parameters(self) -> None:
-        self.check_parameters()
-
     def _summarise(self, guidance: Guidance, chains: Chains) -> None:
         self.labels_digest_ = guidance.digest()
         active, inactive = self.strengths_[:, :-1], self.strengths_[:, -1:]
