@@ -4,7 +4,8 @@ A marker is present at a visit with a probability that depends on its history an
 onset, the first visit from the onset on, or a later one. Given the onset, markers are independent.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,9 @@ from phenomix.models.phenotyper.onset.visits import N_HISTORIES, NEVER, Visits
 from phenomix.models.store import Stored
 
 BEFORE, AT_ONSET, AFTER = range(3)
-QUANTILES = 0.5, 0.025, 0.975  # The estimate, and its 95% interval.
+LIMITS = 0.025, 0.975
+# For the interval. Only the spacing of visits says that onsets fall on them, so it always spans the gap before as well.
+MAX_AT_VISIT = 0.5
 GAPS_AVERAGED = 4  # The gaps before a visit that say how often the patient was then being seen.
 
 
@@ -77,13 +80,13 @@ class ChangePoint(Stored):
 
     def predict(self, visits: Visits) -> np.ndarray:
         """Patients by onset, lower and upper limit, in whole days, supposing that each patient is a case."""
-        gaps = Gaps.of(visits, self.typical_gap)
-        joint = self.joint(visits, gaps, visits.outcomes(self.markers))
-        posterior = joint.over(joint.total(visits), visits)
-        onset, lower, upper = (self._quantile(visits, gaps, posterior, level) + self.shift for level in QUANTILES)
+        gaps, outcomes = Gaps.of(visits, self.typical_gap), visits.outcomes(self.markers)
+        (onset,) = self._quantiles(visits, gaps, outcomes, [0.5])
+        hedged = replace(self, p_at_visit=min(self.p_at_visit, MAX_AT_VISIT))
+        lower, upper = hedged._quantiles(visits, gaps, outcomes, LIMITS)
         onset = np.minimum(np.rint(onset), visits.day[visits.last])
         lower = np.minimum(np.floor(lower - self.margin), onset)
-        return np.column_stack([onset, lower, np.ceil(upper + self.margin)])
+        return np.column_stack([onset, lower, np.maximum(np.ceil(upper + self.margin), onset)])
 
     def joint(self, visits: Visits, gaps: Gaps, outcomes: csr_array) -> Places:
         """The prior times the likelihood, up to a factor for each patient."""
@@ -114,6 +117,11 @@ class ChangePoint(Stored):
         """By marker: how much its first mention says at the onset, as a Kullback-Leibler divergence."""
         at_onset, before = (log_bernoulli(self.rates[phase, :, NEVER]) for phase in (AT_ONSET, BEFORE))
         return (np.exp(at_onset) * (at_onset - before)).sum(axis=-1)
+
+    def _quantiles(self, visits: Visits, gaps: Gaps, outcomes: csr_array, levels: Iterable[float]) -> list[np.ndarray]:
+        joint = self.joint(visits, gaps, outcomes)
+        posterior = joint.over(joint.total(visits), visits)
+        return [self._quantile(visits, gaps, posterior, level) + self.shift for level in levels]
 
     def _quantile(self, visits: Visits, gaps: Gaps, posterior: Places, level: float) -> np.ndarray:
         """The posterior is uniform within a gap, and before the record over at most its length. After it, it decays."""
@@ -154,7 +162,7 @@ def count_outcomes(outcomes: csr_array, weights: np.ndarray) -> np.ndarray:
 
 
 def _exponential_quantile(level: np.ndarray) -> np.ndarray:
-    return -np.log1p(-level.clip(max=max(QUANTILES)))
+    return -np.log1p(-level.clip(max=max(LIMITS)))
 
 
 def _fraction(part: np.ndarray | float, whole: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ REWEIGHT_EVERY = 5  # Iterations between updates of the markers' powers, which c
 LEARNING_RATE = 0.8
 CASE_LIMITS = 0.5, 0.98  # For the probability that a likely case is one, since the scores may be miscalibrated.
 START_PREVALENT, PREVALENT_LIMITS = 0.1, (0.01, 0.9)
-AT_VISIT_GRID = np.linspace(0.05, 0.9, 18)  # Short of 0 and 1, so that an interval spans both a gap and its visit.
+AT_VISIT_GRID = np.linspace(0.05, 0.9, 18)  # Short of 0 and 1, from which EM could never return.
 AT_VISIT_LEANING = 2.0  # A log prior per unit. Evenly spaced visits cannot tell, and then the visit's own day is given.
 
 
@@ -63,10 +63,8 @@ def fit_change_point(sample: Sample, markers: np.ndarray, known: Places | None =
     gaps = Gaps.of(cases, typical_gap := _typical_gap(cases))
     odds_against = 1 / sample.probability.clip(*CASE_LIMITS) - 1
 
-    if known is None:  # Before the onset a case looks like a control, and from then on like the cases as a whole.
-        phases = np.tile([0.0, 0.0, 1.0], (len(cases), 1))
-    else:
-        phases = known.phases(cases)
+    # Without dates, the first guess is that a case looks like a control until the onset, and then like cases do overall.
+    phases = np.tile([0.0, 0.0, 1.0], (len(cases), 1)) if known is None else known.phases(cases)
     rates = _rates(outcomes, phases, control_rates)
     model = ChangePoint(markers, rates, np.ones(len(markers)), typical_gap, START_PREVALENT, AT_VISIT_GRID.mean())
     for iteration in range(1, N_ITERATIONS + 1):
@@ -107,19 +105,19 @@ def _shrunk(counts: np.ndarray, towards: np.ndarray, n_visits: float = PRIOR_VIS
     return (counts[..., 1] + n_visits * towards) / (counts.sum(axis=-1) + n_visits)
 
 
-def _pooled_rates(counts: np.ndarray) -> np.ndarray:
+def _pooled_rates(counts: np.ndarray, n_visits: float = PRIOR_VISITS) -> np.ndarray:
     """Each history's rate, shrunk towards the marker's over all histories, which has Jeffreys's prior."""
     overall = counts.sum(axis=1, keepdims=True) + 0.5
-    return _shrunk(counts, overall[..., 1] / overall.sum(axis=-1))
+    return _shrunk(counts, overall[..., 1] / overall.sum(axis=-1), n_visits)
 
 
 def _rates(outcomes: csr_array, phases: np.ndarray, control_rates: np.ndarray) -> np.ndarray:
     """The M step. A marker may only rise at the onset, and it stays level unless the rise is clear."""
     counts = np.stack([count_outcomes(outcomes, weights) for weights in phases.T])
     before = _shrunk(counts[BEFORE], control_rates)
-    after = np.maximum(_shrunk(counts[AFTER], before), before)
+    after = np.maximum(_pooled_rates(counts[AFTER]), before)
     # Without this bound, dating every onset one visit too early would fit just as well.
-    at_onset = np.maximum(_shrunk(counts[AT_ONSET], after, ONSET_PRIOR_VISITS), after)
+    at_onset = np.maximum(_pooled_rates(counts[AT_ONSET], ONSET_PRIOR_VISITS), after)
     rates = np.stack([before, at_onset, after])
     level = _shrunk(counts.sum(axis=0), control_rates) if phases[:, BEFORE].any() else before
     gain = (counts * (log_bernoulli(rates) - log_bernoulli(level))).sum(axis=(0, 2, 3))

@@ -14,6 +14,7 @@ from phenomix.models.phenotyper.onset.reviewed import Accuracy, fit_to_dates, re
 from phenomix.models.phenotyper.onset.sampling import samples
 from phenomix.models.phenotyper.onset.visits import Visits, as_dates, require_dates
 from phenomix.models.protocol import Classifier
+from phenomix.models.source_check import unchecked
 from phenomix.records.cohort import MIN_PATIENTS, Cohort
 
 log = logging.getLogger(__name__)
@@ -26,9 +27,11 @@ def learn_onsets(model: Classifier, cohort: Cohort) -> dict[str, ChangePoint]:
     """For a fit to store: a model of onset for each condition, if the events are dated and hold enough likely cases."""
     if not cohort.timelines or not 0 < len(model.conditions_) <= MAX_STORED:
         return {}
+    with unchecked(model):
+        probabilities = model.predict_proba(cohort)
     return {
         name: fit_change_point(sample, enriched_tokens(sample))
-        for name, sample in samples(cohort, model.vocabulary_, model.predict_proba(cohort), {})
+        for name, sample in samples(cohort, model.vocabulary_, probabilities, {})
     }
 
 
