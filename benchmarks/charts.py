@@ -4,10 +4,10 @@
 python benchmarks/charts.py                        # each command's time and memory
 python benchmarks/charts.py validate
 python benchmarks/charts.py select
-python benchmarks/charts.py next-charts FOLDER     # events.parquet, labels.csv and split.csv
 """
 
 import logging
+import sys
 import tempfile
 from pathlib import Path
 
@@ -18,14 +18,11 @@ from common import command, heading, hospital, row
 from scipy.special import expit, ndtri
 
 from phenomix import Cohort, Phenotyper, write_sheet
-from phenomix.charts import acquisition
-from phenomix.models.phenotyper.features import Corpus, features_of
-from phenomix.models.phenotyper.folds import try_views
-from phenomix.models.phenotyper.readout import calibrate
-from phenomix.models.topics.guidance import Guidance
 from phenomix.records.labels import read_labels
-from phenomix.simulate.reviews import binormal, fill_in, miscalibrated, ranked, selections, validations
-from phenomix.study.ss3m.benchmark_split import Bed
+from phenomix.simulate.reviews import fill_in
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "charts"))
+from simulated import binormal, miscalibrated, ranked, selections, validations
 
 logging.disable(logging.WARNING)
 reviews = click.option("--reviews", default=1000, show_default=True)
@@ -121,64 +118,6 @@ def select(reviews: int) -> None:
         "top 2% at 0.9, then 0.7, target 0.8": (ranked(np.where(rank < 0.02, 0.9, 0.7 * (rank < 0.3))), 0.8, True),
     }
     show({name: selections(people, reviews, *rest) for name, (people, *rest) in settings.items()}, "Simulated")
-
-
-class Reusing:
-    """Phenotyper's read-out over one fit of SS3M without labels, so with no phenotype of the condition's own."""
-
-    def __init__(self, bed: Bed) -> None:
-        ss3m = Phenotyper(n_jobs=1).fit(bed.train).ss3m_
-        train, test = ss3m.bags(bed.train), ss3m.bags(bed.test)
-        self.patients, self.vocabulary_, self.shares = bed.train.patients, ss3m.vocabulary_, ss3m.shares(train)
-        self.corpus = Corpus(train.counts, self.shares, self.vocabulary_, np.random.default_rng(0))
-        unseen = features_of(test.counts, ss3m.shares(test), self.vocabulary_, self.corpus.idf)
-        self.features = {bed.train: self.corpus.features, bed.test: unseen}
-
-    def fit(self, labels: pd.DataFrame) -> "Reusing":
-        guidance = Guidance.read(self.patients, self.vocabulary_, labels, None)
-        trial = try_views(self.corpus, guidance, lambda _: self.shares, np.random.default_rng(0), 1)
-        self.readout = calibrate(trial.only(trial.views.keys() - {"own share"}), {})
-        self.conditions_, self.labels_digest_ = guidance.conditions, guidance.digest()
-        return self
-
-    def predict_proba(self, cohort: Cohort) -> pd.DataFrame:
-        return pd.DataFrame(expit(self.readout.log_odds(self.features[cohort])), cohort.patients, self.conditions_)
-
-
-@main.command("next-charts")
-@click.argument("folder", type=click.Path(exists=True, path_type=Path))
-@click.option("--part", default="test", show_default=True, help="The patients to score.")
-@click.option("--draws", default=3, show_default=True, help="Repeats, each from other random charts.")
-@click.option("--reuse", is_flag=True, help="Fit SS3M once, without labels: far quicker on a large cohort.")
-def next_charts(folder: Path, part: str, draws: int, reuse: bool) -> None:
-    """One condition at a time: 20 random charts and four rounds of 20 picked ones, against 200 random charts."""
-    bed = Bed.read(folder, part)
-    fit = Reusing(bed).fit if reuse else lambda labels: Phenotyper(n_jobs=1).fit(bed.train, labels)
-
-    def judged(model: Phenotyper | Reusing, labels: pd.DataFrame) -> dict[str, float]:
-        scores = model.predict_proba(bed.test)
-        auroc, auprc = bed.accuracy(scores)[:, 0]
-        return {
-            "AUPRC": auprc,
-            "AUROC": auroc,
-            "ECE": bed.calibration(scores)["ECE"],
-            "cases read": labels.sum().item(),
-        }
-
-    results = {}
-    for draw in range(draws):
-        for number, name in enumerate(bed.labels):
-            truth = bed.labels[[name]].sample(frac=1, random_state=np.random.default_rng([draw, number]))
-            results["200 random", draw, name] = judged(fit(truth[:200]), truth[:200])
-            labels = truth[:20]
-            for _ in range(4):
-                sheet = acquisition.next_charts(fit(labels), bed.train, labels, 20, random_state=draw)
-                labels = pd.concat([labels, truth.loc[sheet.index]])
-            results["100 picked", draw, name] = judged(fit(labels), labels)
-        table = pd.DataFrame(results).T
-        gain = (table.loc["100 picked"] - table.loc["200 random"]).groupby(level=1).mean()
-        rows = {charts: table.loc[charts].mean() for charts in ("200 random", "100 picked")}
-        show(rows | {"difference": gain.mean(), "its standard error": gain.sem()}, f"{folder.name}, {draw + 1} draws")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,16 @@
 import numpy as np
 import pytest
+from charts.simulated import binormal, miscalibrated, validations
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import hypergeom
 
 from phenomix.charts.design import design
-from phenomix.charts.intervals import Tally, accuracy
-from phenomix.simulate.reviews import binormal, miscalibrated, validations
+from phenomix.charts.intervals import Tally, melded
+
+
+def accuracy(flagged, others):
+    return np.array(list(melded(flagged, others).values()))
 
 
 def tally(size, read, cases):

@@ -16,7 +16,7 @@ from openpyxl import load_workbook
 from scipy.special import expit
 from wordcloud import WordCloud
 
-from phenomix import MC3M, SS3M, Cohort, InputError, Review, Validation, explain, load, next_charts, write_report
+from phenomix import MC3M, SS3M, Cohort, InputError, Review, Validation, explain, load, write_report
 from phenomix.cli.main import main
 from phenomix.io.tables import write_table
 
@@ -176,29 +176,6 @@ def test_an_explanation_adds_up_to_the_score(model, cohort, top):
         rows = explain(model, cohort, patient, top=top)
         assert expit(rows["contribution"].sum()) == pytest.approx(scores[patient], abs=1e-5)
     assert explain(model, cohort, IDS[44], top=top)["token"][0] in ("tophus", *HOSTILE)
-
-
-def test_next_charts_are_unread_and_doubtful(model, cohort):
-    sheet = next_charts(model, cohort, TRAINING, 20, skip=[TRUTH[60:100]])
-    assert sheet.shape == (20, 1) and sheet.isna().all(axis=None) and sheet.index.is_unique
-    assert sheet.index.isin(IDS[100:]).all()
-    doubt = model.predict_proba(cohort)[CONDITION].pipe(lambda score: score * (1 - score))
-    assert doubt[sheet.index].mean() > 1.5 * doubt.mean()
-    assert len(next_charts(model, cohort, TRUTH[3:], 20)) == 3
-
-
-def test_the_first_charts_for_a_new_condition_are_random(cohort):
-    blank = MC3M(2, 1).fit(cohort)
-    first, second = (next_charts(blank, cohort, n=30, condition="gout", random_state=seed) for seed in (0, 1))
-    assert list(first.columns) == ["gout"]
-    assert len(first.index.union(second.index)) > 50
-
-
-def test_a_forgotten_round_is_noticed(model, cohort, caplog):
-    next_charts(model, cohort, TRAINING)
-    assert "not the labels" not in caplog.text
-    next_charts(model, cohort, TRAINING[:40])
-    assert "not the labels" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,13 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+from charts.simulated import answered, binormal, miscalibrated, ranked, selections
 from click.testing import CliRunner
 from scipy.stats import spearmanr
 
 from phenomix import InputError, Review, Validation
 from phenomix.cli.main import main
 from phenomix.io.tables import read_table, write_table
-from phenomix.simulate.reviews import answered, binormal, miscalibrated, ranked, selections
 
 PEOPLE = binormal(3000, 0.15, 0.97)
 RANK = np.arange(4000) / 4000
@@ -48,7 +48,7 @@ def test_row_order_changes_nothing(review):
 
 
 def test_training_charts_are_never_drawn_and_overrule_their_scores():
-    training = PEOPLE["case"].iloc[::3].astype(float).mask(lambda labels: labels.index.str.endswith("7"))
+    training = PEOPLE["case"].iloc[::3].astype(float)
     review = answered(Validation(PEOPLE["score"], "gout", training).draw(200, ppv=0.8), PEOPLE["case"])
     assert not review.sheet.index.isin(training.index).any()
     assert review.strata()["patients"].sum() == 2000
@@ -58,7 +58,6 @@ def test_training_charts_are_never_drawn_and_overrule_their_scores():
     assert (
         set(cohort.index) & set(read.index) == set(read.index[read == 1]) == set(cohort.query("basis == 'chart'").index)
     )
-    assert not cohort.index.isin(training.index[training.isna()]).any()
     assert PEOPLE["case"][cohort.index].mean() > 0.8
 
 
@@ -83,7 +82,7 @@ def test_charts_passed_over_may_be_either(review):
         (lambda sheet: sheet.where(sheet == 1), "A blank means unknown"),
         (lambda sheet: pd.concat([sheet, sheet[:1]]), "row 201: duplicate"),
         (lambda sheet: sheet.rename({sheet.index[4]: "x"}), "row 5: the patient is not in the sample"),
-        (lambda sheet: sheet.replace(1.0, "maybe"), "must be 1/0"),
+        (lambda sheet: sheet.replace(1.0, "2"), "must be 1/0"),
         (lambda sheet: sheet.rename(columns={"gout": "asthma"}), "no column 'gout'"),
     ],
 )
@@ -136,7 +135,7 @@ def test_a_rule_goes_from_plan_to_omop_cohort(rule, tmp_path):
     write_table(periods.assign(OBSERVATION_PERIOD_END_DATE="20210403"), tmp_path / "periods.csv")
     select = ["select", sheet, "--ppv", 0.7, "-o"]
     run(*select, tmp_path / "plain.csv")
-    run(*select, tmp_path / "omop.csv", "--omop", tmp_path / "periods.csv", "--cohort-id", 7)
+    run(*select, tmp_path / "omop.csv", "--omop", tmp_path / "periods.csv", "--cohort-id", 7, "--whole-periods")
     plain, omop = read_table(tmp_path / "plain.csv"), pd.read_csv(tmp_path / "omop.csv")
     assert omop["subject_id"].tolist() == sorted(map(int, plain["patient_id"]))
     assert omop.drop(columns="subject_id").drop_duplicates().to_dict("records") == [
@@ -145,9 +144,9 @@ def test_a_rule_goes_from_plan_to_omop_cohort(rule, tmp_path):
 
     cohort = Review.read(sheet).select(0.7)
     with pytest.raises(InputError, match="day first or month first"):
-        cohort.omop(periods.assign(OBSERVATION_PERIOD_END_DATE="03/04/2021"))
+        cohort.omop(periods.assign(OBSERVATION_PERIOD_END_DATE="03/04/2021"), whole_periods=True)
     with pytest.raises(InputError, match="has no period for"):
-        cohort.omop(periods[:9].assign(OBSERVATION_PERIOD_END_DATE="2021-04-03"))
+        cohort.omop(periods[:9].assign(OBSERVATION_PERIOD_END_DATE="2021-04-03"), whole_periods=True)
 
 
 def test_no_cohort_is_said_and_nothing_is_ever_overwritten(rule, tmp_path):
@@ -160,7 +159,7 @@ def test_no_cohort_is_said_and_nothing_is_ever_overwritten(rule, tmp_path):
         ([*command, "-o", sheet], "exists"),
         ([*command, "-o", sheet.with_suffix(".xlsx")], "exists"),
         (["select", sheet, "--ppv", 0.5, "-o", sheet], "input"),
-        (["validate", "--reviewed", sheet, "-o", tmp_path / "sheet.key.parquet"], "input"),
+        (["validate", "--reviewed", sheet, "-o", tmp_path / "sheet.key.parquet"], "never replaced"),
         (["validate", "--reviewed", tmp_path / "rule.csv"], "has no key"),
         (["validate", "--reviewed", sheet, "--key", sheet], "damaged"),
     ]:

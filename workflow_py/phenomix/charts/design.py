@@ -3,11 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit
 
-from phenomix.charts.intervals import MEASURES, Tally, accuracy
+from phenomix.charts.intervals import Tally, melded
 from phenomix.io.errors import InputError
 
 FEWEST_CHARTS = 10
+# The charts that go above the threshold. Two thirds suit the PPV and the sensitivity alike; proving a target needs all
+# but a few. Like HEDGE, they were chosen on the simulated reviews of benchmarks/charts.py.
+FLAGGED_SHARE, FLAGGED_SHARE_FOR_TARGET = 2 / 3, 0.92
+CHARTS_PER_STRATUM, MOST_STRATA = 15, 4  # Finer strata gain little, and leave each too few charts for its variance.
 HEDGE = 0.4  # The part of the promised cohort that is read closely enough to stand alone.
 MARGIN = 0.10  # A design for a target PPV is powered for top scores that beat the target by this much.
 
@@ -20,6 +26,15 @@ class Design:
     size: np.ndarray
     charts: np.ndarray
     flagged: np.ndarray
+
+
+def as_probabilities(scores: np.ndarray, threshold: float) -> np.ndarray:
+    """Scores as a guide to who is a case. Those on another scale keep their order, with the threshold at one half."""
+    return scores if are_probabilities(scores) else expit(2 * (scores - threshold) / (scores.std() or 1))
+
+
+def are_probabilities(scores: np.ndarray) -> bool:
+    return bool(((scores >= 0) & (scores <= 1)).all())
 
 
 def charts_to_prove(ppv: float) -> int:
@@ -46,7 +61,7 @@ def design(falling: np.ndarray, n: int, threshold: float | None = None, ppv: flo
         raise InputError(
             f"Nobody scores {threshold:g} or more: the top score is {falling[0]:.3g}. Lower the threshold."
         )
-    share = max(2 / 3 if ppv is None else 0.92, n_flagged / len(falling))
+    share = max(FLAGGED_SHARE if ppv is None else FLAGGED_SHARE_FOR_TARGET, n_flagged / len(falling))
     above = min(max(int(np.ceil(share * n)), n - n_others), n_flagged, n - min(2, n_others))
 
     flagged_rate, flagged_cuts = _above(falling, n_flagged, above, ppv)
@@ -55,7 +70,7 @@ def design(falling: np.ndarray, n: int, threshold: float | None = None, ppv: flo
     ends = np.unique(at_or_above(falling, falling[cuts - 1]))
     size = np.diff(ends, prepend=0)
     wanted = np.add.reduceat(np.r_[flagged_rate, other_rate], ends - size)
-    return Design(float(threshold), size, _whole(wanted, size, n), ends <= n_flagged)
+    return Design(float(threshold), size, whole_charts(wanted, np.minimum(size, 2), size, n), ends <= n_flagged)
 
 
 def _above(falling: np.ndarray, n_flagged: int, n: int, ppv: float | None) -> tuple[np.ndarray, np.ndarray]:
@@ -76,13 +91,18 @@ def _above(falling: np.ndarray, n_flagged: int, n: int, ppv: float | None) -> tu
 
 
 def _below(falling: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """The same below the threshold.
-
-    Lean towards where missed cases should be, but gently: the most thinly read stratum sets the upper bound on them.
-    """
-    effort = np.sqrt(falling + falling.sum() / max(len(falling), 1) + 1e-9)
-    n_strata = int(np.clip(n // 15, 1, 4))
+    """The same below the threshold."""
+    effort = search_effort(falling)
+    n_strata = int(np.clip(n // CHARTS_PER_STRATUM, 1, MOST_STRATA))
     return n * effort / effort.sum(), np.searchsorted(effort.cumsum(), effort.sum() * np.arange(1, n_strata) / n_strata)
+
+
+def search_effort(risk: np.ndarray) -> np.ndarray:
+    """Neyman's allocation for finding missed cases, supposing that as many again are hidden from the scores.
+
+    It leans towards where they should be, but gently: the most thinly read stratum sets the upper bound on them.
+    """
+    return np.sqrt(risk + risk.sum() / max(len(risk), 1) + 1e-9)
 
 
 def _promised(falling: np.ndarray, ppv: float) -> int:
@@ -101,19 +121,27 @@ def _threshold(falling: np.ndarray, wanted: int) -> float:
     return falling[count - 1]
 
 
-def _whole(wanted: np.ndarray, size: np.ndarray, n: int) -> np.ndarray:
-    """Whole numbers near `wanted` that add up to `n`: at least 2 a stratum, at most all of it."""
-    least = np.minimum(size, 2)
-    charts = np.clip(wanted.astype(int), least, size)
+def whole_charts(wanted: np.ndarray, least: np.ndarray, most: np.ndarray, n: int) -> np.ndarray:
+    """Whole numbers near `wanted`, from `least` to `most`, that add up to `n`."""
+    charts = np.clip(wanted.astype(int), least, most)
     while charts.sum() < n:
-        charts[np.argmax(np.where(charts < size, wanted - charts, -np.inf))] += 1
+        charts[np.argmax(np.where(charts < most, wanted - charts, -np.inf))] += 1
     while charts.sum() > n:
         charts[np.argmax(charts - least)] -= 1
     return charts
 
 
+def in_proportion(effort: np.ndarray, least: np.ndarray, most: np.ndarray, n: int) -> np.ndarray:
+    """Whole numbers that add up to `n`, in proportion to `effort` as far as `least` and `most` allow."""
+    effort = effort / effort.max() + 1e-9
+    if not least.sum() < n < most.sum():
+        return least if n <= least.sum() else most
+    log_scale = brentq(lambda x: np.clip(np.exp(x) * effort, least, most).sum() - n, -40, 60)
+    return whole_charts(np.clip(np.exp(log_scale) * effort, least, most), least, most, n)
+
+
 def half_widths(plan: Design, rate: np.ndarray) -> dict[str, float]:
     """Half of each interval's width, if each stratum's charts show cases at this rate."""
     tally = Tally(plan.size, plan.charts, plan.charts * rate, plan.charts * (1 - rate))
-    _, lower, upper = accuracy(tally[plan.flagged], tally[~plan.flagged]).T
-    return dict(zip(MEASURES, (upper - lower) / 2, strict=True))
+    rows = melded(tally[plan.flagged], tally[~plan.flagged])
+    return {measure: (upper - lower) / 2 for measure, (_, lower, upper) in rows.items()}

@@ -7,33 +7,52 @@ Fay and Feuer's gamma interval does for standardised rates. So a big stratum in 
 the interval. Ratios combine two such distributions, as in Fay, Proschan and Brittain's melded intervals.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtr, ndtri
 
-CONFIDENCE = 0.95
+ERROR = 0.05  # The chance that an interval misses, or that a guarantee fails.
 MEASURES = ("ppv", "sensitivity", "specificity", "npv", "prevalence")
 _QUANTILES = (np.arange(200) + 0.5) / 200
+
+# From the numbers of cases among the flagged (hits) and among the others (misses), each measure by name.
+Measures = Callable[[np.ndarray, np.ndarray], dict[str, np.ndarray]]
 
 
 @dataclass(frozen=True)
 class Tally:
-    """Counts by stratum. A chart that was read but left undecided is neither a case nor a control."""
+    """Counts by stratum. A chart that was read but left undecided is neither a case nor a control.
+
+    An `error` below 5% widens every bound on the normal scale, so that the usual 95% interval misses only that often.
+    """
 
     size: np.ndarray
     read: np.ndarray
     cases: np.ndarray
     controls: np.ndarray
+    error: float = ERROR
 
     def __getitem__(self, strata: np.ndarray | int) -> "Tally":
-        return Tally(self.size[strata], self.read[strata], self.cases[strata], self.controls[strata])
+        return Tally(self.size[strata], self.read[strata], self.cases[strata], self.controls[strata], self.error)
 
-    def estimate(self) -> float:
+    def rates(self, otherwise: ArrayLike = np.nan) -> np.ndarray:
+        """The share of cases among each stratum's decided charts, or `otherwise` where there is none."""
+        decided = self.cases + self.controls
+        return np.where(decided > 0, self.cases / np.maximum(decided, 1e-9), otherwise)
+
+    def estimate(self, otherwise: ArrayLike = np.nan) -> float:
         """The number of cases, each chart standing for its share of its stratum."""
-        with np.errstate(invalid="ignore"):
-            return float((self.size * self.cases / (self.cases + self.controls))[self.size > 0].sum())
+        return float((self.size * self.rates(otherwise))[self.size > 0].sum())
+
+    def effective_charts(self) -> np.ndarray:
+        """Kish's effective sample size: unequal weights count for fewer charts, and a large share read for more."""
+        total = self.size.sum(axis=-1)
+        spread = (self.size * (self.size - self.read) / np.maximum(self.read, 0.5)).sum(axis=-1)
+        return total**2 / np.maximum(spread, np.maximum(total, 1))
 
     def fewest(self, tail: ArrayLike) -> np.ndarray:
         """A lower bound on the number of cases that is wrong with probability `tail`."""
@@ -55,37 +74,51 @@ class Tally:
         variance = (unread * rate * (1 - rate) * (unread + read + imagined) / divisor).sum() / unread.sum() ** 2
         mean = unread @ rate / unread.sum()
         weight = max(mean * (1 - mean) / variance - 1, 1e-6)
+        if self.error != ERROR:
+            tail = ndtr(ndtri(tail) * ndtri(self.error / 2) / ndtri(ERROR / 2))
         return found.sum() + np.floor(unread.sum() * betaincinv(mean * weight, (1 - mean) * weight, tail))
 
 
-def _measures(hits: ArrayLike, misses: ArrayLike, n_flagged: int, n_others: int) -> dict[str, np.ndarray]:
-    """Each measure from the numbers of cases among the flagged (hits) and among the others (misses)."""
-    hits, misses = np.asarray(hits), np.asarray(misses)
-    with np.errstate(invalid="ignore"):
-        return {
-            "ppv": hits / n_flagged,
-            "sensitivity": hits / (hits + misses),
-            "specificity": (n_others - misses) / (n_others - misses + n_flagged - hits),
-            "npv": (n_others - misses) / n_others,
-            "prevalence": (hits + misses) / (n_flagged + n_others),
-        }
+def two_by_two(hits: np.ndarray, misses: np.ndarray, n_flagged: float, n_others: float) -> dict[str, np.ndarray]:
+    """The MEASURES."""
+    return {
+        "ppv": hits / n_flagged,
+        "sensitivity": hits / (hits + misses),
+        "specificity": (n_others - misses) / (n_others - misses + n_flagged - hits),
+        "npv": (n_others - misses) / n_others,
+        "prevalence": (hits + misses) / (n_flagged + n_others),
+    }
 
 
-def accuracy(flagged: Tally, others: Tally) -> np.ndarray:
-    """Rows of estimate, lower and upper bound, in the order of MEASURES."""
-    sizes = flagged.size.sum(), others.size.sum()
-    tail = (1 - CONFIDENCE) / 2
-    estimate = _measures(flagged.estimate(), others.estimate(), *sizes)
-    lower = _measures(flagged.fewest(tail), others.most(tail), *sizes)
-    upper = _measures(flagged.most(tail), others.fewest(tail), *sizes)
+def restated(sensitivity: np.ndarray, specificity: np.ndarray, prevalence: float) -> dict[str, np.ndarray]:
+    """PPV and NPV where the condition has another prevalence, by Bayes's theorem."""
+    true_positive, false_negative = prevalence * sensitivity, prevalence * (1 - sensitivity)
+    true_negative, false_positive = (1 - prevalence) * specificity, (1 - prevalence) * (1 - specificity)
+    return {
+        "ppv_at_prevalence": true_positive / (true_positive + false_positive),
+        "npv_at_prevalence": true_negative / (true_negative + false_negative),
+    }
 
-    # PPV and NPV are done: each rests on one side of the threshold. The rest take every pairing of the two sides.
-    few_hits, many_hits = flagged.fewest(_QUANTILES)[:, None], flagged.most(_QUANTILES)[:, None]
-    few_misses, many_misses = others.fewest(_QUANTILES), others.most(_QUANTILES)
-    worst, best = _measures(few_hits, many_misses, *sizes), _measures(many_hits, few_misses, *sizes)
-    worst["prevalence"] = (few_hits + few_misses) / sum(sizes)
-    best["prevalence"] = (many_hits + many_misses) / sum(sizes)
-    for measure in ("sensitivity", "specificity", "prevalence"):
-        lower[measure] = np.quantile(np.nan_to_num(worst[measure], nan=0), tail)
-        upper[measure] = np.quantile(np.nan_to_num(best[measure], nan=1), 1 - tail)
-    return np.array([[estimate[measure], lower[measure], upper[measure]] for measure in MEASURES])
+
+def melded(
+    flagged: Tally, others: Tally, measures: Measures | None = None, otherwise: ArrayLike = np.nan
+) -> dict[str, tuple[float, float, float]]:
+    """Each measure's estimate, lower bound and upper bound. `otherwise` is as in `Tally.rates`."""
+    if measures is None:
+        measures = partial(two_by_two, n_flagged=flagged.size.sum(), n_others=others.size.sum())
+    tail = ERROR / 2
+    with np.errstate(invalid="ignore", divide="ignore"):
+        estimate = measures(np.array(flagged.estimate(otherwise)), np.array(others.estimate(otherwise)))
+        lower = measures(flagged.fewest(tail), others.most(tail))
+        upper = measures(flagged.most(tail), others.fewest(tail))
+
+        # PPV and NPV are done: each rests on one side of the threshold. The rest take every pairing of the two sides.
+        few_hits, many_hits = flagged.fewest(_QUANTILES)[:, None], flagged.most(_QUANTILES)[:, None]
+        few_misses, many_misses = others.fewest(_QUANTILES), others.most(_QUANTILES)
+        worst, best = measures(few_hits, many_misses), measures(many_hits, few_misses)
+        worst["prevalence"] = measures(few_hits, few_misses)["prevalence"]
+        best["prevalence"] = measures(many_hits, many_misses)["prevalence"]
+    for name in estimate.keys() - {"ppv", "npv"}:
+        lower[name] = np.quantile(np.nan_to_num(worst[name], nan=0), tail)
+        upper[name] = np.quantile(np.nan_to_num(best[name], nan=1), 1 - tail)
+    return {name: (float(estimate[name]), float(lower[name]), float(upper[name])) for name in estimate}

@@ -1,7 +1,8 @@
 """A validation review: the blinded sheet, the key kept apart from it, and what the answers show."""
 
-import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Self
@@ -9,32 +10,37 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from phenomix.charts.intervals import MEASURES, Tally, accuracy
-from phenomix.charts.selection import Selection, largest_cohort
+from phenomix.charts import dating
+from phenomix.charts.accuracy import Classification
+from phenomix.charts.design import are_probabilities, as_probabilities
+from phenomix.charts.groups import as_groups, require_same_spelling
+from phenomix.charts.intervals import Tally
+from phenomix.charts.keys import ONSET, key_of, read_key, write_key
+from phenomix.charts.sample import TRAINING, Plan, Sample
+from phenomix.charts.selection import NoCohortError, Selection, select
 from phenomix.charts.sheets import blank_sheet, require_new, write_sheet
+from phenomix.charts.training import one_condition
 from phenomix.io.errors import InputError
 from phenomix.io.output import atomic_folder
-from phenomix.io.readers import reading
-from phenomix.io.tables import Source, booleans, name_of
-from phenomix.records.labels import read_patients, require_known, require_once
+from phenomix.io.tables import Source, answers, name_of
+from phenomix.records.labels import read_answers, read_patients, require_known, require_once
 
-log = logging.getLogger(__name__)
-
-TRAINING = -1  # The stratum of patients whose charts shaped the scores.
-KEY_COLUMNS = ["score", "stratum", "place", "label"]
-
-
-def key_of(sheet: str | PathLike[str]) -> Path:
-    return Path(sheet).with_suffix(".key.parquet")
+FilePath = str | PathLike[str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Review:
-    """`patients` runs from the top score down: score, stratum, place on the sheet (0 if not drawn) and label."""
+    """One condition's validation. It never changes: `filled` and `extend` give a new one.
+
+    `patients` runs from the top score down, with `score`, `stratum`, `place` on the sheet (0 if not drawn), `label`,
+    `unsure` and `training`, and perhaps the flags of the `rule` and the `onset` dates.
+    """
 
     condition: str
     threshold: float
     patients: pd.DataFrame
+    plan: Plan
+    rule: str | None = None  # What the rule beside the model is, in words.
 
     @property
     def sheet(self) -> pd.DataFrame:
@@ -42,121 +48,237 @@ class Review:
         place = self.patients["place"]
         return blank_sheet(place[place > 0].sort_values().index, [self.condition])
 
-    def write(self, sheet: str | PathLike[str]) -> None:
+    @cached_property
+    def sample(self) -> Sample:
+        score, stratum, place, label, unsure, training = (
+            self.patients[name].to_numpy() for name in ("score", "stratum", "place", "label", "unsure", "training")
+        )
+        risk = as_probabilities(score, self.threshold)
+        return Sample(risk, np.where(training, TRAINING, stratum), place, label, unsure, self.plan.rounds)
+
+    @property
+    def is_rule(self) -> bool:
+        return bool(self.patients["score"].isin((0, 1)).all())
+
+    @property
+    def has_probabilities(self) -> bool:
+        return not self.is_rule and are_probabilities(self.patients["score"].to_numpy())
+
+    def write(self, sheet: FilePath) -> None:
         """Write the sheet and, beside it, its key. The key freezes the scores, so a review outlives its model."""
-        sheet = Path(sheet)
-        require_new(sheet, key_of(sheet))
-        key = self.patients.copy()
-        key.attrs = {"condition": self.condition, "threshold": self.threshold}
-        with atomic_folder(sheet.parent) as scratch:
-            write_sheet(self.sheet, scratch / sheet.name)
-            key.to_parquet(key_of(scratch / sheet.name))
+        write_reviews([self], sheet)
 
     @classmethod
-    def read(cls, sheet: str | PathLike[str], key: str | PathLike[str] | None = None) -> Self:
-        """A filled-in sheet, with the key that was written beside it."""
-        key = key_of(sheet) if key is None else Path(key)
-        if not key.exists():
-            raise InputError(
-                f"{name_of(sheet)} has no key {key.name} beside it. If it was renamed or moved, give --key. "
-                "Only a sheet drawn by `phenomix validate` is a random sample."
-            )
-        with reading(key.name):
-            patients = pd.read_parquet(key)
-        if list(patients.columns) != KEY_COLUMNS or not {"condition", "threshold"} <= patients.attrs.keys():
-            raise InputError(f"{key.name} is not a key. Give the file that `phenomix validate` wrote beside the sheet.")
-        return cls(patients.attrs["condition"], patients.attrs["threshold"], patients).filled(sheet)
+    def read(cls, sheet: FilePath, key: FilePath | None = None, condition: str | None = None) -> "Review":
+        """A filled-in sheet, with the key that was written beside it. Name the `condition` if it has several."""
+        reviews = {review.condition: review for review in read_blank(sheet, key)}
+        return reviews[one_condition(reviews, condition, name_of(sheet))].filled(sheet, alone=len(reviews) == 1)
 
-    def filled(self, sheet: Source) -> Self:
-        """This review with the answers on a sheet."""
-        table = read_patients(sheet, (self.condition,))
-        drawn = self.patients["place"] > 0
-        require_known(table, self.patients.index[drawn], "the sample that was drawn")
+    def filled(self, sheet: Source, alone: bool = True) -> Self:
+        """This review with the answers on a sheet (yes, no or unsure) in place of any that it had."""
+        table, _ = read_answers(sheet, (self.condition,))
+        patients, drawn = self.patients, self.patients["place"] > 0
+        require_known(table, patients.index[drawn], "the sample that was drawn")
         require_once(table)
-        answers = booleans(table, self.condition).set_axis(pd.Index(table["patient_id"], dtype=str))
-        if answers.isna().all():
+        ids = pd.Index(table["patient_id"], dtype=str)
+        labels, unsure = (column.set_axis(ids) for column in answers(table, self.condition))
+        if labels.isna().all():
             raise InputError(f"{name_of(table)} has no answers yet. Fill in {self.condition!r} with 1 or 0.")
-        label = self.patients["label"].mask(drawn, answers.reindex(self.patients.index))
-        review = replace(self, patients=self.patients.assign(label=label))
-        tally = review.tally()
-        undecided = (tally.read - tally.cases - tally.controls).sum()
-        if undecided > 0.1 * tally.read.sum() and answers.nunique() == 1:
+        patients = patients.assign(
+            label=patients["label"].where(patients["training"], labels.reindex(patients.index)),
+            unsure=unsure.reindex(patients.index, fill_value=False),
+        )
+        if (onsets := dating.reviewed_onsets(table, self.condition, alone)) is not None:
+            patients["reviewed_onset"] = onsets.set_axis(ids)
+        review = replace(self, patients=patients)
+        counts = review.counts()
+        if counts["blank"] > 0.1 * counts["read"] and labels.nunique() == 1:
             raise InputError(
-                f"{name_of(table)} has only one kind of answer, among {undecided} blanks. "
+                f"{name_of(table)} has only one kind of answer, among {counts['blank']} blanks. "
                 "A blank means unknown: write 1 for each case and 0 for each patient who is not one."
             )
-        if undecided:
-            log.warning("%d charts were passed over. Intervals allow for either answer, so they are wider.", undecided)
-        if unread := drawn.sum() - tally.read.sum():
-            log.info("The last %d charts are blank, and count as not drawn.", unread)
         return review
+
+    def with_rule(self, flags: pd.Series, name: str) -> Self:
+        """This review with another rule to measure on the same charts: 1 or 0 for every patient."""
+        if missing := len(self.patients.index.difference(flags.index)):
+            require_same_spelling(pd.DataFrame({"patient_id": flags.index}), self.patients.index, name)
+            raise InputError(f"{name} leaves out {missing:,} of the patients. A rule needs 1 or 0 for every patient.")
+        return replace(self, patients=self.patients.assign(rule=flags.astype(bool)), rule=name)
+
+    def with_onset(self, onsets: Source) -> Self:
+        """This review with the dates of `phenomix onset` in place of any in the key."""
+        dated = dating.read_onsets(onsets, self.condition)
+        require_same_spelling(pd.DataFrame({"patient_id": dated.index}), self.patients.index, name_of(onsets))
+        return replace(self, patients=self.patients.drop(columns=ONSET, errors="ignore").join(dated))
+
+    def counts(self) -> dict[str, int]:
+        """The charts `drawn` and `read`, and of those the `cases`, `controls` and `unsure`, some perhaps `blank`."""
+        sample = self.sample
+        undecided = sample.read & ~sample.decided
+        masks = {
+            "drawn": sample.drawn(sample.rounds[-1]),
+            "read": sample.read,
+            "cases": sample.read & (sample.label == 1),
+            "controls": sample.read & (sample.label == 0),
+            "unsure": undecided,
+            "blank": undecided & ~sample.unsure,
+        }
+        return {name: int(mask.sum()) for name, mask in masks.items()}
 
     def tally(self) -> Tally:
         """Patients, charts read, cases and controls in each stratum."""
-        strata = self._sampled("stratum")
-        return Tally(np.bincount(strata), *(np.bincount(strata, row).astype(int) for row in self._marks()))
+        return self.sample.tally(self.sample.eligible)
 
     def strata(self) -> pd.DataFrame:
         """The design and its counts, as a paper's supplement would give them."""
-        falling, tally = self._sampled("score"), self.tally()
-        ends = tally.size.cumsum()
-        lowest, highest = falling[ends - 1], falling[ends - tally.size]
+        sample, tally = self.sample, self.tally()
+        scores = self.patients["score"][sample.eligible].groupby(sample.stratum[sample.eligible])
+        table = scores.agg(lowest="min", highest="max").rename_axis(None)
+        table["flagged"] = table["lowest"] >= self.threshold
         counts = {"patients": tally.size, "charts": tally.read, "cases": tally.cases, "controls": tally.controls}
-        return pd.DataFrame({"lowest": lowest, "highest": highest, "flagged": lowest >= self.threshold, **counts})
+        return table.join(pd.DataFrame(counts))
 
-    def estimates(self) -> pd.DataFrame:
-        """Accuracy at the threshold with 95% intervals, among the patients who were not used in training."""
-        tally, flagged = self._answered(), self.strata()["flagged"].to_numpy()
-        rows = accuracy(tally[flagged], tally[~flagged])
-        return pd.DataFrame(rows, pd.Index(MEASURES, name="measure"), ["estimate", "lower", "upper"])
+    def classification(self, threshold: float | None = None) -> Classification:
+        threshold = self.threshold if threshold is None else threshold
+        return Classification(self.sample, self.patients["score"].to_numpy() >= threshold)
+
+    def estimates(self, by: pd.Series | None = None, prevalence: float | None = None) -> pd.DataFrame:
+        """Accuracy at the threshold with 95% intervals, among the patients who were not used in training.
+
+        An estimate that the charts cannot support is NaN. `by` gives each patient's group, and the rows are then by
+        group and measure. With `prevalence`, PPV and NPV are also restated for a site that has it.
+        """
+        return self.accuracy_of(self.classification(), by, prevalence)
+
+    def rule_estimates(self, by: pd.Series | None = None, prevalence: float | None = None) -> pd.DataFrame | None:
+        """The same for the keyword or code rule, on the same charts. None if there is no rule."""
+        if "rule" not in self.patients:
+            return None
+        table = self.accuracy_of(Classification(self.sample, self.patients["rule"].to_numpy(bool)), by, prevalence)
+        return table if by is None else table.drop("calibration", level="measure", errors="ignore")
+
+    def accuracy_of(
+        self, classification: Classification, by: pd.Series | None, prevalence: float | None
+    ) -> pd.DataFrame:
+        self._require_answers()
+        if by is None:
+            return classification.estimates(prevalence)
+        return classification.by_group(as_groups(by, self.patients.index), self.has_probabilities, prevalence)
+
+    def onset_errors(self) -> pd.Series | None:
+        """How far, in days, the estimated onsets are from those that the reviewer gave. None without both."""
+        return dating.onset_errors(self.patients, self.sample.weights())
+
+    def charts_needed(self) -> int | None:
+        """About how many more charts would support every estimate: 0 if none, and None if no number would."""
+        return self._reported().charts_needed()
+
+    def extend(self, n: int | None = None) -> Self:
+        """This review with `n` more charts at the end of its sheet; by default, as many as its estimates need."""
+        sample, rounds = self.sample, self.plan.rounds
+        if sample.reached < rounds[-1]:
+            raise InputError(
+                f"The last {rounds[-1] - sample.reached:,} charts are unread. Read them before adding more."
+            )
+        n = self.charts_needed() if n is None else n
+        if not n or n < 0:
+            raise InputError("Give the number of charts to add: no estimate is waiting for a certain number.")
+        random, waiting = np.random.default_rng([self.plan.seed, len(rounds)]), self.patients["place"].to_numpy() == 0
+        # Strata are shared with any other condition on the sheet, so the draw takes in this one's training patients.
+        stratum, charts = self.patients["stratum"].to_numpy(), self._reported().extension(n)
+        if not charts.any():
+            raise InputError("Every patient's chart has been drawn, so there are none to add.")
+        pools = [np.flatnonzero(waiting & (stratum == number)) for number in range(len(charts))]
+        drawn = np.concatenate([random.choice(*pool, replace=False) for pool in zip(pools, charts, strict=True)])
+        place = self.patients["place"].to_numpy().copy()
+        place[random.permutation(drawn)] = rounds[-1] + 1 + np.arange(len(drawn))
+        plan = replace(self.plan, rounds=(*rounds, rounds[-1] + len(drawn)))
+        return replace(self, patients=self.patients.assign(place=place), plan=plan)
+
+    def select(self, ppv: float | None = None, washout: int | None = None, periods: Source | None = None) -> Selection:
+        """The largest cohort whose PPV is above `ppv` with 95% confidence. An InputError if there is none.
+
+        `ppv` defaults to the draw's target; with neither, the cohort is that of the validated threshold. A `washout`
+        keeps those whose onset follows that many days of one of their observation `periods`.
+        """
+        self._require_answers()
+        return select(self, ppv, washout, periods)
+
+    def flagging(self, threshold: float) -> str:
+        """What flagged patients do, in words."""
+        return "meet the rule" if self.is_rule and threshold > 0 else f"score {threshold:.4g} or more"
 
     def summary(self) -> str:
         """What was sampled and read, in words."""
-        strata = self.strata()
-        flagged = strata[strata["flagged"]]
-        rule = "the rule" if self.patients["score"].isin((0, 1)).all() else f"a score of {self.threshold:g} or more"
+        sample, counts, flagged = self.sample, self.counts(), self.classification().flagged
+        what = "the rule" if self.is_rule else f"a score of {self.threshold:g} or more"
         return (
-            f"{self.condition}: {rule} flags {flagged['patients'].sum():,} of the {strata['patients'].sum():,} "
-            f"patients not used in training. {strata['charts'].sum():,} charts were read in {len(strata)} strata, "
-            f"{flagged['charts'].sum():,} of them flagged."
+            f"{self.condition}: {what} flags {(flagged & sample.eligible).sum():,} of the {sample.eligible.sum():,} "
+            f"patients not used in training. {counts['read']:,} charts were read in {len(self.strata())} strata, "
+            f"{(flagged & sample.read).sum():,} of them flagged."
         )
 
-    def select(self, ppv: float) -> Selection:
-        """The largest cohort whose PPV is above `ppv` with 95% confidence. An InputError if there is none."""
-        if not 0 < ppv < 1:
-            raise InputError(f"The target PPV must be between 0 and 1, such as 0.8, not {ppv:g}.")
-        falling, whole = self._sampled("score"), self._answered()
-        found = largest_cohort(falling, whole, self._marks(), ppv)
-        if found is None:
-            raise InputError(
-                f"No threshold qualifies: these charts do not show a PPV above {ppv:g} with 95% confidence. "
-                f"Among the top {whole.size[0]:,} scores, {whole.cases[0]} of {whole.read[0]} charts were cases. "
-                f"Train on more charts, then draw a new sample with `phenomix validate --ppv {ppv:g}`."
-            )
-        size = found.size.sum()
-        # A chart that was read overrules its score, which can only raise the PPV.
-        threshold = float(falling[size - 1])
-        score, stratum, _, label = self.patients[KEY_COLUMNS].to_numpy().T
-        chosen = (label == 1) | (np.isnan(label) & (stratum != TRAINING) & (score >= threshold))
-        members = self.patients[chosen][["score"]].assign(basis=np.where(label[chosen] == 1, "chart", "score"))
-        answered = found[found.cases + found.controls > 0]
-        return Selection(members, ppv, threshold, int(size), answered.estimate() / answered.size.sum())
+    def _reported(self) -> Classification:
+        """The cohort that the draw's target delivers or, failing that, the validated threshold."""
+        self._require_answers()
+        try:
+            return self.classification() if self.plan.target is None else self.select().classification
+        except NoCohortError:
+            return self.classification()
 
-    def _sampled(self, column: str) -> np.ndarray:
-        return self.patients[column].to_numpy()[self.patients["stratum"].to_numpy() != TRAINING]
-
-    def _marks(self) -> np.ndarray:
-        """Rows that say who was read, found a case and found a control.
-
-        The sheet is in random order, so its blank end was simply not reached. An earlier blank may be a hard chart,
-        and hard charts are no random sample: it counts as read and undecided.
-        """
-        place, label = self._sampled("place"), self._sampled("label")
-        reached = place[~np.isnan(label)].max(initial=0)
-        return np.array([(place > 0) & (place <= reached), label == 1, label == 0])
-
-    def _answered(self) -> Tally:
-        tally = self.tally()
-        if not tally.read.any():
+    def _require_answers(self) -> None:
+        if not self.sample.decided.any():
             raise InputError("This review has no answers yet. Pass the sheet to `filled` first.")
-        return tally
+
+
+def read_blank(sheet: FilePath, key: FilePath | None = None) -> list[Review]:
+    """A review for each condition in a sheet's key, without the sheet's answers."""
+    key = key_of(sheet) if key is None else Path(key)
+    if not key.exists():
+        raise InputError(
+            f"{name_of(sheet)} has no key {key.name} beside it. If it was renamed or moved, give --key. "
+            "Only a sheet drawn by `phenomix validate` is a random sample."
+        )
+    plan, parts = read_key(key)
+    return [Review(patients=patients, plan=plan, **about) for about, patients in parts]
+
+
+def read_reviews(sheet: FilePath, key: FilePath | None = None, conditions: Sequence[str] = ()) -> list[Review]:
+    """A filled-in sheet's review of each of `conditions`; by default, of all that it has."""
+    reviews = {review.condition: review for review in read_blank(sheet, key)}
+    names = [one_condition(reviews, name, name_of(sheet)) for name in conditions] or reviews
+    return [reviews[name].filled(sheet, alone=len(reviews) == 1) for name in names]
+
+
+def extend_together(reviews: Sequence[Review], n: int | None = None) -> list[Review]:
+    """Add charts to a sample of several conditions, where the one that needs most needs them."""
+    neediest = max(reviews, key=lambda review: review.charts_needed() or 0).extend(n)
+    place = neediest.patients["place"]
+    return [replace(review, patients=review.patients.assign(place=place), plan=neediest.plan) for review in reviews]
+
+
+def write_reviews(reviews: Sequence[Review], sheet: FilePath, earlier: Source | None = None) -> None:
+    """Write one sample's sheet, with a column for each condition and the answers so far, and its key.
+
+    A reviewer's own columns, such as notes and dates, are carried over from an `earlier` sheet.
+    """
+    sheet = Path(sheet)
+    require_new(sheet, key_of(sheet))
+    ids = reviews[0].sheet.index
+    table = pd.DataFrame({review.condition: _written(review.patients.loc[ids]) for review in reviews})
+    if earlier is not None:
+        before = read_patients(earlier, list(table.columns)).set_index("patient_id")
+        table = table.join(before.drop(columns=table.columns))
+    parts = [
+        ({"condition": review.condition, "threshold": review.threshold, "rule": review.rule}, review.patients)
+        for review in reviews
+    ]
+    with atomic_folder(sheet.parent) as scratch:
+        write_sheet(table, scratch / sheet.name)
+        write_key(key_of(scratch / sheet.name), reviews[0].plan, parts)
+
+
+def _written(patients: pd.DataFrame) -> pd.Series:
+    labels = patients["label"].mask(patients["training"])
+    return labels.map({1: "1", 0: "0"}).astype(object).mask(patients["unsure"], "unsure")

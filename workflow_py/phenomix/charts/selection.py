@@ -1,105 +1,178 @@
-"""The lowest threshold whose PPV is above a target, allowing for having looked at many.
+"""The cohort that a review delivers, and its own accuracy."""
 
-Thresholds are tested from high to low by Wiens's fallback procedure. Each has a share of the 5% error, fixed before
-any label is seen; a threshold that passes hands on all it holds, and one that fails loses it. The chance of passing
-any threshold whose PPV is too low is then at most 5%, whether or not PPV falls with the score.
-"""
-
+import logging
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from phenomix.charts.design import at_or_above, charts_to_prove
-from phenomix.charts.intervals import CONFIDENCE, Tally
+from phenomix.charts import dating, thresholds
+from phenomix.charts.accuracy import Classification
+from phenomix.charts.keys import ONSET
 from phenomix.io.errors import InputError
-from phenomix.io.tables import Source, dates, name_of, read_table, refuse
+from phenomix.io.tables import Source
 
-SMALLEST = 10  # One or two top patients who were read and found to be cases say nothing for a threshold.
-STEP = 1.02  # Each candidate cohort is this much larger than the last.
-PERIOD = ("observation_period_start_date", "observation_period_end_date")
+if TYPE_CHECKING:
+    from phenomix.charts.review import Review
+
+log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, eq=False)
+class NoCohortError(InputError):
+    """The charts do not prove the target at any threshold."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Selection:
-    """A cohort whose PPV is above `target` with 95% confidence."""
+    """A cohort. If it has a `target`, its PPV is above that with 95% confidence."""
 
-    patients: pd.DataFrame  # By id: the score, and whether the basis is the "score" or a "chart" that was read.
-    target: float
+    patients: pd.DataFrame  # By id: the score, whether the basis is the "score" or a "chart", and any onset.
+    target: float | None
     threshold: float
-    n_flagged: int  # Patients at or above the threshold, apart from those used in training.
-    ppv: float  # Theirs, estimated from the charts that also chose the threshold, so a little hopeful.
+    washout: int | None
+    review: "Review"
+    classification: Classification
+
+    @property
+    def n_flagged(self) -> int:
+        """Patients chosen by their scores before any chart overruled one, apart from those used in training."""
+        return int(self.classification.flagged.sum())
+
+    @property
+    def ppv(self) -> float:
+        return float(self.estimates().at["ppv", "estimate"])
+
+    def estimates(self, by: pd.Series | None = None, prevalence: float | None = None) -> pd.DataFrame:
+        """As `Review.estimates`, for this very cohort among all patients."""
+        table = self.review.accuracy_of(self.classification, by, prevalence)
+        if by is None and self.target is not None:  # The guarantee is a lower bound too, and may be the better one.
+            table.loc["ppv"] = table.loc["ppv"].clip(lower=self.target)
+        return table
+
+    def flow(self) -> dict[str, int]:
+        """How many patients each step took in or left out, for a flow diagram."""
+        sample, flagged, members = self.review.sample, self.classification.flagged, self.classification.members
+        assert members is not None
+        above = sample.eligible & (self.review.patients["score"].to_numpy() >= self.threshold)
+        masks = {
+            "scored": np.ones_like(flagged),
+            "training": ~sample.eligible,
+            "never_sampled": ~sample.eligible & np.isnan(sample.label),
+            "eligible": sample.eligible,
+            "below": sample.eligible & ~above,
+            "above": above,
+            "washed_out": above & ~flagged,
+            "overruled": flagged & ~members,
+            "added_from_validation": members & ~flagged & sample.eligible,
+            "added_from_training": members & ~sample.eligible,
+            "cohort": members,
+        }
+        return {step: int(mask.sum()) for step, mask in masks.items()}
 
     def summary(self) -> str:
-        return (
-            f"{len(self.patients):,} patients, with a PPV above {self.target:g} at 95% confidence.\n"
-            f"{self.n_flagged:,} patients not used in training score {self.threshold:.4g} or more, with an estimated "
-            f"PPV of {self.ppv:.2f}. A chart that was read overrules its score: "
-            f"{(self.patients['basis'] == 'chart').sum():,} of the cohort are confirmed cases."
-        )
-
-    def omop(self, observation_period: Source, cohort_definition_id: int = 1) -> pd.DataFrame:
-        """An OMOP `cohort` table. A score has no date, so each patient belongs for their observation periods."""
-        periods = read_table(observation_period, ("person_id", *PERIOD))
-        periods = periods[periods["person_id"].isin(self.patients.index)]
-        if missing := len(self.patients) - periods["person_id"].nunique():
-            raise InputError(
-                f"{name_of(periods)} has no period for {missing:,} of the cohort's {len(self.patients):,} patients. "
-                "Give the observation_period table of the database that the events came from."
+        flow, confirmed = self.flow(), (self.patients["basis"] == "chart").sum()
+        promise = "" if self.target is None else f", with a PPV above {self.target:g} at 95% confidence"
+        lines = [
+            f"The cohort has {flow['cohort']:,} of the {flow['scored']:,} patients{promise}.",
+            f"{flow['above']:,} patients not used in training {self.review.flagging(self.threshold)}. A chart that was "
+            f"read overrules that, so {confirmed:,} of the cohort are confirmed cases.",
+        ]
+        if self.washout is not None:
+            lines.append(
+                f"{flow['washed_out']:,} of those patients were left out, because their onset does not follow "
+                f"{self.washout:,} days of observation. The sensitivity counts such cases as missed."
             )
-        whole = periods["person_id"].map(lambda text: text.removeprefix("-").isdecimal() and abs(int(text)) < 2**63)
-        refuse(periods, ~whole.astype(bool), "person_id is not a 64-bit integer, as OMOP requires.")
-        table = pd.DataFrame(
-            {"cohort_definition_id": cohort_definition_id, "subject_id": periods["person_id"].map(int)}
+        if flow["never_sampled"]:
+            lines.append(
+                f"{flow['never_sampled']:,} patients are left out, because they were labelled only for other "
+                "conditions and an earlier release did not sample those. Draw a new sample to take them in."
+            )
+        return "\n".join(lines)
+
+    def omop(
+        self, observation_period: Source, cohort_definition_id: int = 1, whole_periods: bool = False
+    ) -> pd.DataFrame:
+        """An OMOP `cohort` table. Each patient enters at onset, or with `whole_periods` is there throughout."""
+        if whole_periods and self.washout is not None:
+            raise InputError("A washout makes an incident cohort, and --whole-periods a prevalent one. Give only one.")
+        onset = None if whole_periods else self.patients.get("onset")
+        if not whole_periods and (onset is None or onset.isna().all()):
+            raise InputError(f"{dating.NO_DATES} {dating.WHOLE_PERIODS}")
+        periods = dating.read_periods(observation_period)
+        table = dating.omop_cohort(self.patients.index, onset, periods, cohort_definition_id)
+        if lost := len(self.patients) - table["subject_id"].nunique():
+            log.warning("%d patients are not in the table: they have no onset date, or none while observed.", lost)
+        return table
+
+
+def select(review: "Review", ppv: float | None, washout: int | None, periods: Source | None) -> Selection:
+    """See `Review.select`."""
+    sample, patients = review.sample, review.patients
+    scores, target = patients["score"].to_numpy(), _target(review, ppv)
+    onset = _onsets(patients)
+    # Who may be chosen by score must not depend on who was read, so only confirmed cases go by a reviewer's date.
+    allowed = allowed_if_confirmed = np.ones(len(scores), bool)
+    if washout is not None:
+        if periods is None:
+            raise InputError("A washout counts from the start of observation. Give --omop or --periods too.")
+        if "onset" not in patients or patients["onset"].isna().all():
+            raise InputError(dating.NO_DATES)
+        observed = dating.read_periods(periods)
+        allowed = dating.after_washout(patients["onset"], observed, washout)
+        allowed_if_confirmed = dating.after_washout(onset["onset"], observed, washout)
+    allowed = allowed & sample.eligible
+    if allowed.sum() < thresholds.SMALLEST:
+        raise NoCohortError(f"Only {allowed.sum()} patients' onsets follow the washout. Shorten it.")
+
+    threshold = review.threshold if target is None else _proven(review, scores, allowed, target)
+    flagged, confirmed = allowed & (scores >= threshold), sample.label == 1
+    members = (confirmed & allowed_if_confirmed) | (flagged & np.isnan(sample.label))
+    table = patients[["score"]].assign(basis=np.where(confirmed, "chart", "score")).join(onset)[members]
+    return Selection(table, target, threshold, washout, review, Classification(sample, flagged, members))
+
+
+def _target(review: "Review", ppv: float | None) -> float | None:
+    planned = review.plan.target
+    if ppv is not None and not 0 < ppv < 1:
+        raise InputError(f"The target PPV must be between 0 and 1, such as 0.8, not {ppv:g}.")
+    if None not in (ppv, planned) and ppv != planned:
+        raise InputError(
+            f"This sample was drawn to prove a PPV of {planned:g}, and trying {ppv:g} on it too would void the "
+            f"guarantee. Keep to {planned:g}, or draw a new sample. One drawn without --ppv serves any target."
         )
-        for column, name in zip(PERIOD, ("cohort_start_date", "cohort_end_date"), strict=True):
-            days = dates(periods, column)
-            refuse(periods, days.isna(), f"{column} is blank, which OMOP does not allow.")
-            table[name] = days.dt.date
-        return table.drop_duplicates().sort_values(["subject_id", "cohort_start_date"], ignore_index=True)
+    return planned if ppv is None else ppv
 
 
-def largest_cohort(falling: np.ndarray, whole: Tally, marks: np.ndarray, ppv: float) -> Tally | None:
-    """The tally of the top-scoring patients who qualify; None if no threshold does.
+def _proven(review: "Review", scores: np.ndarray, allowed: np.ndarray, target: float) -> float:
+    sample, plan = review.sample, review.plan
+    if not plan.recorded:
+        log.warning(
+            "This key is from a release that kept no target. The guarantee needs %g to be the only one.", target
+        )
+    if plan.target is None and plan.recorded:
+        threshold = thresholds.for_any_target(sample, scores, allowed, target, review.threshold)
+    else:
+        threshold = thresholds.for_fixed_target(sample, scores, allowed, target)
+    if threshold is not None:
+        return threshold
 
-    `falling` holds the scores from high to low and `whole` their strata, in that order. `marks` has a column a
-    patient, and rows that say who was read, found a case and found a control.
-    """
-    steps = np.arange(np.log(len(falling)) / np.log(STEP) + 1)
-    ends = whole.size.cumsum()
-    ranks = np.r_[np.round(STEP**steps).astype(int), ends].clip(SMALLEST, len(falling))
-    sizes = np.unique(at_or_above(falling, falling[ranks - 1]))
-
-    # The part of a stratum above a threshold is itself a stratum, sampled at random.
-    starts = ends - whole.size
-    stops = np.clip(sizes[:, None], starts, ends)
-    running = np.pad(marks.cumsum(axis=1), ((0, 0), (1, 0)))
-    parts = Tally(stops - starts, *(running[:, stops] - running[:, None, starts]))
-
-    hopeful = (parts.size * parts.cases / np.maximum(parts.read, 1)).sum(axis=1) > ppv * sizes
-    held, best = 0.0, None
-    for index, share in enumerate(_shares(parts, falling.cumsum()[sizes - 1] / sizes, ppv)):
-        held += share * (1 - CONFIDENCE)
-        if hopeful[index] and parts[index].fewest(held) > ppv * sizes[index]:
-            best = parts[index]
-        else:
-            held = 0.0
-    return best
+    top = sample.tally(allowed & (scores >= review.threshold))
+    if unread := max(plan.rounds[0] - sample.reached, 0):
+        remedy = f"The last {unread:,} charts are unread and count against it, so finish the sheet."
+    else:
+        remedy = f"Train on more charts, then draw a new sample with `phenomix validate --ppv {target:g}`."
+    raise NoCohortError(
+        f"No threshold qualifies: the {plan.rounds[0]:,} planned charts do not show a PPV above {target:g} with 95% "
+        f"confidence. Among the top {top.size.sum():,} scores, {top.cases.sum()} of {top.read.sum()} charts were "
+        f"cases. {remedy}"
+    )
 
 
-def _shares(parts: Tally, promised: np.ndarray, ppv: float) -> np.ndarray:
-    """Most of the error goes to the first threshold with enough charts above it to stand a good chance.
-
-    `promised` is each threshold's PPV according to the scores. If it is wrong, that costs power, not validity.
-    """
-    # Kish's effective number of charts: unequal weights count for fewer, and a large part of a group for more.
-    size, unread = parts.size.sum(axis=1), parts.size - parts.read
-    charts = size**2 / np.maximum((parts.size * unread / np.maximum(parts.read, 0.5)).sum(axis=1), size)
-    enough = min(charts_to_prove(ppv), 0.95 * charts.max())
-    shares = np.full(len(charts), 0.05 / len(charts))
-    first = np.argmax(charts >= enough)
-    # Waiting for more charts is no use once the scores expect the PPV to fall faster than the charts add up.
-    expected_z = (promised - ppv) * np.sqrt(charts / (ppv * (1 - ppv)))
-    shares[min(first, expected_z.argmax()) if expected_z.max() > 1.5 else first] += 0.85
-    shares[np.argmax(charts >= enough / 3)] += 0.10  # For a few excellent scores above many poor ones.
-    return shares
+def _onsets(patients: pd.DataFrame) -> pd.DataFrame:
+    """The estimated dates, overruled by a reviewer's. No columns if there are neither."""
+    onsets = patients.filter(ONSET)
+    if "reviewed_onset" in patients and "onset" in patients:
+        known = patients["reviewed_onset"].where(patients["label"] == 1)
+        return pd.DataFrame({name: known.fillna(estimated) for name, estimated in onsets.items()})
+    return onsets

@@ -1,13 +1,13 @@
 """What a model was trained on, so that nothing is judged on those charts."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import pandas as pd
 
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, key
-from phenomix.records.cohort import Cohort
+from phenomix.models.protocol import Classifier
 from phenomix.records.labels import labels_digest, read_labels, read_split
 
 Labels: TypeAlias = Source | Sequence[Source] | None
@@ -25,25 +25,25 @@ def training_patients(split: Source | None, patients: pd.Index) -> pd.Index:
 
 
 def divide_labels(
-    model: Any, cohort: Cohort, labels: Labels, split: Source | None
+    model: Classifier, patients: pd.Index, labels: Labels, split: Source | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The labels that the model saw, checked against its digest, and those that the split held out."""
     # The events may be a later extract that lacks some training patients. The digest vouches for their ids.
     known = known_labels(labels)
     seen = known.index.isin(training_patients(split, known.index))
     if labels_digest(known[seen]) != model.labels_digest_:
-        known_labels(labels, cohort.patients)  # A spoilt id has a more helpful message.
+        known_labels(labels, patients)  # A spoilt id has a more helpful message.
         raise InputError(
             "These are not the labels that the model was trained on, so its training charts cannot be kept apart. "
             "Give the same --labels (every round) and --split as to fit, unchanged, or fit again."
         )
-    if (known.index[seen].difference(cohort.patients).str.lstrip("0").isin(cohort.patients.str.lstrip("0"))).any():
-        known_labels(labels, cohort.patients)  # Under another spelling, a training chart could be drawn.
-    return known[seen], known[~seen & known.index.isin(cohort.patients)]
+    if (known.index[seen].difference(patients).str.lstrip("0").isin(patients.str.lstrip("0"))).any():
+        known_labels(labels, patients)  # Under another spelling, a training chart could be drawn.
+    return known[seen], known[~seen & known.index.isin(patients)]
 
 
-def conditions_of(model: Any) -> list[str]:
-    if not len(getattr(model, "conditions_", ())):
+def conditions_of(model: object) -> list[str]:
+    if not (isinstance(model, Classifier) and len(model.conditions_)):
         raise InputError("This model scores no condition from events. Use one from `phenomix fit`.")
     return list(model.conditions_)
 

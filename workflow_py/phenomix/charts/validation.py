@@ -2,44 +2,56 @@
 
 import logging
 from bisect import bisect_left
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from phenomix.charts.design import FEWEST_CHARTS, Design, design, half_widths
+from phenomix.charts.design import FEWEST_CHARTS, Design, are_probabilities, as_probabilities, design, half_widths
+from phenomix.charts.groups import as_groups
 from phenomix.charts.intervals import MEASURES
-from phenomix.charts.review import TRAINING, Review
+from phenomix.charts.keys import ranked
+from phenomix.charts.review import Review
+from phenomix.charts.sample import TRAINING, Plan
+from phenomix.charts.scores import Events, frozen_columns, read_column
+from phenomix.charts.strata import Chances
 from phenomix.charts.training import Labels, conditions_of, divide_labels, known_labels, labels_for, one_condition
 from phenomix.io.errors import InputError
-from phenomix.io.tables import Source, booleans, name_of, refuse
-from phenomix.records.cohort import Cohort
-from phenomix.records.labels import read_patients, require_once
+from phenomix.io.tables import Source, booleans, name_of
+from phenomix.models.protocol import Classifier, TableModel
+from phenomix.records.labels import read_patients
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False, repr=False)
 class Validation:
-    """Scores from 0 to 1 by patient id, to be checked against charts.
+    """Scores by patient id, to be checked against charts. Scores that are not probabilities need a threshold.
 
-    `training` holds the labels of the patients whose charts shaped the scores. They are never sampled.
+    `training` holds this condition's labels that shaped the scores. Those patients are never sampled. `extras` are
+    further columns for the key: the flags of the `rule`, which is described in words, and the onset dates.
     """
 
     scores: pd.Series
     condition: str
     training: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))
+    _: KW_ONLY
+    extras: pd.DataFrame | None = None
+    rule: str | None = None
 
     def __post_init__(self) -> None:
         scores = self.scores.astype(float).set_axis(self.scores.index.astype(str).rename("patient_id"))
-        if not (scores.between(0, 1).all() and scores.index.is_unique):
-            raise InputError("Each patient needs one score, from 0 to 1.")
-        self.scores = scores.sort_index().sort_values(ascending=False, kind="stable")
-        self.training = self.training.set_axis(self.training.index.astype(str))
-        self._eligible = ~self.scores.index.isin(self.training.index)
-        self._labels = self.training.reindex(self.scores.index).to_numpy(float)
+        if not (np.isfinite(scores).all() and scores.index.is_unique):
+            raise InputError("Each patient needs one score.")
+        self.training = self.training.set_axis(self.training.index.astype(str)).dropna()
+        label = self.training.reindex(scores.index).astype(float)
+        patients = pd.DataFrame({"score": scores, "label": label, "unsure": False, "training": label.notna()})
+        self._patients = ranked(patients if self.extras is None else patients.join(self.extras))
+        self.scores = self._patients["score"]
+        self._eligible = ~self._patients["training"].to_numpy()
         self._falling = self.scores.to_numpy()[self._eligible]
         if len(self._falling) < FEWEST_CHARTS:
             raise InputError(
@@ -50,33 +62,76 @@ class Validation:
     @classmethod
     def of_model(
         cls,
-        model: Any,
-        cohort: Cohort,
+        model: Classifier | TableModel,
+        cohort: Events,
         labels: Labels = None,
         condition: str | None = None,
         split: Source | None = None,
     ) -> Self:
-        """A model's scores. `labels` and `split` must be those it was fitted with."""
-        condition = one_condition(conditions_of(model), condition)
-        seen, _ = divide_labels(model, cohort, labels, split)
-        return cls(model.predict_proba(cohort)[condition], condition, labels_for(seen, condition))
+        """A model's scores of a Cohort or a file of events. `labels` and `split` must be those it was fitted with.
+
+        For a latent class model, `cohort` is its kind of table.
+        """
+        return cls.of_conditions(model, cohort, labels, [condition], split)[0]
+
+    @classmethod
+    def of_conditions(
+        cls,
+        model: Classifier | TableModel,
+        cohort: Events,
+        labels: Labels,
+        conditions: Sequence[str | None],
+        split: Source | None = None,
+    ) -> list[Self]:
+        """`of_model` for several conditions, in one pass over the events."""
+        if isinstance(model, TableModel):
+            return [cls._of_table_model(model, cohort, labels, name) for name in conditions]
+        choices = conditions_of(model)
+        names = list(dict.fromkeys(one_condition(choices, name) for name in conditions))
+        columns = frozen_columns(model, cohort, names)
+        seen, _ = divide_labels(model, columns[names[0]].index, labels, split)
+        return [
+            cls(
+                own["score"], name, labels_for(seen, name), extras=own.drop(columns="score"), rule=own.attrs.get("rule")
+            )
+            for name, own in columns.items()
+        ]
 
     @classmethod
     def of_rule(cls, rule: Source, condition: str | None = None, labels: Labels = None) -> Self:
         """The 0/1 column `condition` of a table of patients. `labels` are any charts used to write the rule."""
-        table = read_patients(rule)
-        require_once(table)
-        # The names are not quoted in a message: if the header is missing, they are a patient's row.
-        columns = table.columns.drop("patient_id")
-        if condition is None and len(columns) != 1:
-            raise InputError(f"{name_of(table)} has {len(columns)} columns beside the id. Name one with --condition.")
-        condition = one_condition(columns, condition, name_of(table))
-        flags = booleans(table, condition)
-        refuse(table, flags.isna(), f"{condition!r} is blank. A rule needs 1 or 0 for every patient.")
+        flags = read_column(rule, condition, rule=True)
         if not flags.any():
-            raise InputError(f"{name_of(table)}: the rule flags nobody, so it has no PPV. Check {condition!r}.")
-        flags.index = pd.Index(table["patient_id"], dtype=str)
-        return cls(flags, condition, labels_for(known_labels(labels, flags.index), condition))
+            raise InputError(f"{name_of(rule)}: the rule flags nobody, so it has no PPV. Check {flags.name!r}.")
+        return cls._of_column(flags, labels)
+
+    @classmethod
+    def of_scores(cls, scores: Source, condition: str | None = None, labels: Labels = None) -> Self:
+        """A column of scores from any program. `labels` are any charts that it was trained on."""
+        return cls._of_column(read_column(scores, condition, rule=False), labels)
+
+    @classmethod
+    def _of_column(cls, scores: pd.Series, labels: Labels) -> Self:
+        name = str(scores.name)
+        return cls(scores, name, labels_for(known_labels(labels, scores.index), name))
+
+    @classmethod
+    def _of_table_model(cls, model: TableModel, source: Source, labels: Labels, condition: str | None) -> Self:
+        known = model.known
+        table = read_patients(source, (), [known] if known else [])
+        ids, name = pd.Index(table["patient_id"], dtype=str), condition or "case"
+        training = labels_for(known_labels(labels, ids), name)
+        if known in table:
+            training = booleans(table, known).set_axis(ids).combine_first(training)
+        return cls(model.predict_proba(table).set_axis(ids), name, training)
+
+    def with_rule(self, flags: pd.Series, name: str) -> Self:
+        """The same scores with this rule beside them, in place of the model's own: 1 or 0 for every patient."""
+        flags = flags.set_axis(flags.index.astype(str)).reindex(self.scores.index)
+        if missing := flags.isna().sum():
+            raise InputError(f"{name} leaves out {missing:,} of the patients. A rule needs 1 or 0 for every patient.")
+        extras = self._patients.drop(columns=["score", "label", "unsure", "training"]).assign(rule=flags.astype(bool))
+        return type(self)(self.scores, self.condition, self.training, extras=extras, rule=name)
 
     def plan(self, precision: float, threshold: float | None = None) -> pd.DataFrame:
         """By measure, the charts needed for an interval that reaches `precision` to either side.
@@ -89,8 +144,8 @@ class Validation:
 
         @cache
         def widths(n: int, trusting: bool) -> dict[str, float]:
-            plan = self._design(n, threshold, None)
-            means = np.add.reduceat(self._falling, plan.size.cumsum() - plan.size) / plan.size
+            plan, risk, _ = self._design(n, threshold, None)
+            means = np.add.reduceat(risk, plan.size.cumsum() - plan.size) / plan.size
             return half_widths(plan, means if trusting else np.full(len(means), 0.5))
 
         def charts(measure: str, trusting: bool) -> int:
@@ -99,36 +154,30 @@ class Validation:
             return min(options[min(enough, len(options) - 1)], len(self._falling))
 
         columns = {
-            "expected": {} if self._is_rule() else {measure: charts(measure, True) for measure in MEASURES},
+            "expected": {measure: charts(measure, True) for measure in MEASURES} if self._can_be_trusted() else {},
             "at_most": {measure: charts(measure, False) for measure in ("ppv", "npv", "prevalence")},
         }
         return pd.DataFrame(columns, pd.Index(MEASURES, name="measure"), dtype="Int64")
 
     def draw(
-        self, n: int = 200, threshold: float | None = None, ppv: float | None = None, random_state: int = 0
+        self,
+        n: int = 200,
+        threshold: float | None = None,
+        ppv: float | None = None,
+        random_state: int = 0,
+        *,
+        by: pd.Series | None = None,
+        aim: pd.Series | None = None,
     ) -> Review:
-        """Sample `n` charts, to measure the accuracy at `threshold`, or to let `select` prove a target `ppv`."""
-        if n < FEWEST_CHARTS:
-            raise InputError(f"A validation needs at least {FEWEST_CHARTS} charts, not {n}.")
-        plan = self._design(n, threshold, ppv)
-        if ppv is not None and not self._is_rule() and (best := self._falling[: n // 2].mean()) < ppv:
-            log.warning(
-                "The scores themselves expect a PPV of only %.2f among the top %d patients, so these charts are "
-                "unlikely to prove %g. Before reading them, consider more training or a lower target.",
-                *(best, min(n // 2, len(self._falling)), ppv),
-            )
-        random = np.random.default_rng(random_state)
-        members = np.split(np.flatnonzero(self._eligible), plan.size.cumsum()[:-1])
-        drawn = [random.choice(rows, charts, replace=False) for rows, charts in zip(members, plan.charts, strict=True)]
-        stratum, place = np.full(len(self.scores), TRAINING), np.zeros(len(self.scores), int)
-        stratum[self._eligible] = np.repeat(np.arange(len(plan.size)), plan.size)
-        place[random.permutation(np.concatenate(drawn))] = 1 + np.arange(plan.charts.sum())
-        columns = {"score": self.scores.to_numpy(), "stratum": stratum, "place": place, "label": self._labels}
-        return Review(self.condition, plan.threshold, pd.DataFrame(columns, self.scores.index))
+        """Sample `n` charts, to measure the accuracy at `threshold`, or to let `select` prove a target `ppv`.
+
+        `by` gives each patient's group, and each group then gets as many charts. `aim` comes from `influence`.
+        """
+        return draw_together([self], n, threshold, ppv, random_state, by=by, aim=aim)[0]
 
     def require_drawn(self, review: Review) -> None:
         """Refuse a review that says nothing about these scores."""
-        if review.sheet.index.isin(self.training.index).any():
+        if review.patients.index[review.sample.drawn(review.plan.rounds[-1])].isin(self.training.index).any():
             raise InputError("The model was trained on charts of this validation sheet. Draw a new sample for it.")
         frozen = review.patients["score"]
         if not np.allclose(self.scores.reindex(frozen.index), frozen, rtol=0, atol=1e-4):
@@ -137,10 +186,102 @@ class Validation:
                 "or draw a new sample."
             )
 
-    def _design(self, n: int, threshold: float | None, ppv: float | None) -> Design:
+    def _design(self, n: int, threshold: float | None, ppv: float | None) -> tuple[Design, np.ndarray, float]:
+        """The design, the probabilities that guided it, and the threshold on the scale of the scores."""
         if ppv is not None and not 0 < ppv < 1:
             raise InputError(f"The target PPV must be between 0 and 1, such as 0.8, not {ppv:g}.")
-        return design(self._falling, n, 1 if self._is_rule() else threshold, ppv)
+        if are_probabilities(self.scores.to_numpy()):
+            plan = design(self._falling, n, threshold if self._can_be_trusted() else 1, ppv)
+            return plan, self._falling, plan.threshold
+        if threshold is None or threshold > self._falling[0]:
+            raise InputError(
+                f"The scores run from {self._falling[-1]:.3g} to {self._falling[0]:.3g}, so they are not "
+                "probabilities. Give the --threshold in that range from which a patient is flagged."
+            )
+        risk = as_probabilities(self.scores.to_numpy(), threshold)[self._eligible]
+        return design(risk, n, 0.5, ppv), risk, threshold
 
-    def _is_rule(self) -> bool:
-        return not (self._falling % 1).any()
+    def _can_be_trusted(self) -> bool:
+        """Whether the scores claim to be probabilities, as a rule's 1 and 0 do not."""
+        return are_probabilities(self.scores.to_numpy()) and bool((self._falling % 1).any())
+
+    def _warn_if_hopeless(self, n: int, ppv: float) -> None:
+        top = self._falling[: n // 2]
+        if self._can_be_trusted() and top.mean() < ppv:
+            log.warning(
+                "The scores themselves expect a PPV of only %.2f among the top %d patients, so these charts are "
+                "unlikely to prove %g. Before reading them, consider more training or a lower target.",
+                *(top.mean(), len(top), ppv),
+            )
+
+
+def draw_together(
+    validations: Sequence[Validation],
+    n: int = 200,
+    threshold: float | None = None,
+    ppv: float | None = None,
+    random_state: int = 0,
+    *,
+    by: pd.Series | None = None,
+    aim: pd.Series | None = None,
+) -> list[Review]:
+    """`Validation.draw` for several conditions at once: one sample of `n` charts, each to be read for all of them."""
+    if n < FEWEST_CHARTS * len(validations):
+        raise InputError(f"A validation needs at least {FEWEST_CHARTS} charts for each condition, not {n} in all.")
+    if aim is not None and (ppv is not None or by is not None):
+        raise InputError("A draw aimed at a coefficient cannot also be planned for --ppv or --by. Choose one purpose.")
+    ids = validations[0].scores.index
+    if any(len(other.scores.index.symmetric_difference(ids)) for other in validations[1:]):
+        raise InputError("Conditions can share a sample only if they have scores for the same patients.")
+    each = n // len(validations)
+    designs = [validation._design(each, threshold, ppv) for validation in validations]
+    for validation in validations if ppv is not None else ():
+        validation._warn_if_hopeless(each, ppv)
+
+    eligible, strata, charts = _stratify(validations, designs, n, ppv is None, by, aim)
+    stratum, place = np.full(len(ids), TRAINING), np.zeros(len(ids), int)
+    stratum[eligible] = strata
+    random = np.random.default_rng(random_state)
+    drawn = [random.choice(np.flatnonzero(stratum == h), count, replace=False) for h, count in enumerate(charts)]
+    place[random.permutation(np.concatenate(drawn))] = 1 + np.arange(charts.sum())
+
+    shared = {"stratum": pd.Series(stratum, ids), "place": pd.Series(place, ids)}
+    purposes = (None if purpose is None else str(purpose.name or "group") for purpose in (by, aim))
+    plan = Plan((int(charts.sum()),), ppv, int(random_state), *purposes)
+    return [
+        Review(validation.condition, float(cut), validation._patients.assign(**shared), plan, validation.rule)
+        for validation, (_, _, cut) in zip(validations, designs, strict=True)
+    ]
+
+
+def _stratify(
+    validations: Sequence[Validation],
+    designs: Sequence[tuple[Design, np.ndarray, float]],
+    n: int,
+    even_sides: bool,
+    by: pd.Series | None,
+    aim: pd.Series | None,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Who may be drawn, in the first validation's order; their strata; and each stratum's charts."""
+    first, rules = validations[0], [own._patients["rule"] for own in validations if "rule" in own._patients]
+    if len(validations) == 1 and not rules and by is None and aim is None:
+        plan = designs[0][0]
+        return first._eligible, np.repeat(np.arange(len(plan.size)), plan.size), plan.charts
+
+    ids = first.scores.index
+    own_ids = [validation.scores.index[validation._eligible] for validation in validations]
+    eligible = np.any([ids.isin(own) for own in own_ids], axis=0)
+    pool = ids[eligible]
+    chances = Chances.together(
+        [
+            Chances.of(plan, risk, pool.get_indexer(own), len(pool))
+            for (plan, risk, _), own in zip(designs, own_ids, strict=True)
+        ]
+    )
+    if rules:
+        chances = chances.with_rule(np.any([rule[pool] for rule in rules], axis=0))
+    if aim is not None:
+        chances = chances.aimed(aim.reindex(pool, fill_value=0).to_numpy())
+    if by is not None:
+        chances = chances.by_group(as_groups(by, ids).codes[eligible].astype(int), even_sides)
+    return eligible, *chances.strata(min(n, len(pool)))

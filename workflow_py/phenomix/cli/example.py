@@ -18,7 +18,7 @@ def example() -> None:
 @click.option("--patients", type=COUNT, default=2000, show_default=True, help="Adults.")
 @click.option("--tokens", type=COUNT, default=250, show_default=True, help="Mean length of a record.")
 @options.seed
-@options.output("A new folder.")
+@options.output_folder("A new folder.")
 def hospital(patients: int, tokens: int, seed: int, output: Path) -> None:
     """Write a simulated hospital as raw MIMIC-III tables."""
     from phenomix.simulate.hospital import simulate_hospital
@@ -35,7 +35,7 @@ def hospital(patients: int, tokens: int, seed: int, output: Path) -> None:
 @click.option("--answers", type=options.FILE, required=True, help="Labels to copy from.")
 @click.option("--condition", help="The column to copy, if the sheet has another name for it.")
 def review(sheet: Path, answers: Path, condition: str | None) -> None:
-    """Fill in a blank sheet from known labels, as a reviewer would."""
+    """Fill in a sheet's blanks from known labels, as a reviewer would."""
     from phenomix.simulate.reviews import fill_in
 
     filled = fill_in(sheet, answers, condition).to_numpy()

@@ -15,7 +15,7 @@ from phenomix.cli import chart_options, options
 @click.option("--held-out", type=options.FILE, help="Labels of random patients that the fit did not see.")
 @click.option("--reviewed", type=options.FILE, multiple=True, help="A filled-in validation sheet. Can be repeated.")
 @click.option("--ppv", type=float, help="The target given to select, to describe that cohort in the methods.")
-@options.output("The page: .html.")
+@options.output_file("The page: .html.")
 def report(
     model: Path,
     events: Path | None,

@@ -115,7 +115,7 @@ def _trace(chains: pd.DataFrame) -> dict[str, Any]:
 def _seen_and_unseen(
     model: Any, cohort: Cohort, labels: Labels, split: Source | None, held_out: Source | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    seen, unseen = divide_labels(model, cohort, labels, split)
+    seen, unseen = divide_labels(model, cohort.patients, labels, split)
     if held_out is not None:
         unseen = known_labels(held_out, cohort.patients)
         if shared := unseen.index.isin(seen.index).sum():

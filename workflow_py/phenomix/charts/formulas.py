@@ -1,0 +1,120 @@
+"""A regression formula over a table of patients, in which `phenotype` is the unknown truth."""
+
+import logging
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from phenomix.charts.groups import require_same_spelling
+from phenomix.io.cells import MISSING, TRUTH
+from phenomix.io.errors import InputError
+from phenomix.io.tables import Source, booleans, key, measurements, name_of, read_table, refuse
+from phenomix.records.labels import one_spelling, require_once
+
+log = logging.getLogger(__name__)
+
+PHENOTYPE = "phenotype"
+EXAMPLE = "phenotype ~ exposure + age"
+NUMBER = r"[-+]?[\d.,' ]+(e[-+]?\d+)?"
+MOST_TERMS = 100  # Far more than any chart review can support, and it bounds the memory.
+MOSTLY = 0.8  # A column with this share of numbers is one of numbers with slips, and no category.
+
+
+@dataclass(frozen=True, eq=False)
+class Variables:
+    """The variables twice over: `x[0]` and `y[0]` if nobody were a case, and `x[1]` and `y[1]` if all were."""
+
+    rows: np.ndarray  # Where these patients are among the review's.
+    x: np.ndarray  # 2 by patients by terms
+    y: np.ndarray  # 2 by patients
+    terms: list[str]
+
+    @property
+    def logistic(self) -> bool:
+        return bool(np.isin(self.y, (0, 1)).all())
+
+    @classmethod
+    def read(cls, source: Source, formula: str, patients: pd.Index) -> Self:
+        """For those of `patients` who have a complete row in the table."""
+        from formulaic import Formula
+        from formulaic.errors import FormulaicError
+
+        try:
+            parsed = Formula(formula)
+            names = sorted(map(str, parsed.required_variables))
+            if PHENOTYPE not in names or "~" not in formula:
+                raise InputError(f"The formula needs a ~ and the word {PHENOTYPE}, as in {EXAMPLE!r}.")
+            table = _read_columns(source, [name for name in names if name != PHENOTYPE], patients)
+            twice = pd.concat([table.assign(**{PHENOTYPE: value}) for value in (0.0, 1.0)], ignore_index=True)
+            with np.errstate(all="ignore"):
+                y, x = parsed.get_model_matrix(twice, context={}, na_action="ignore")
+        except (FormulaicError, SyntaxError) as error:
+            reason = str(error).splitlines()[0]
+            raise InputError(f"The formula cannot be used: {reason} Write it as in {EXAMPLE!r}.") from error
+        if y.shape[1] != 1:
+            raise InputError("The outcome must be one column of numbers, or of 1 and 0.")
+        shape = (2, len(table))
+        variables = cls(
+            patients.get_indexer(table.index),
+            x.to_numpy(float).reshape(*shape, -1),
+            y.to_numpy(float).reshape(shape),
+            list(x.columns),
+        )
+        variables._require_estimable()
+        return variables
+
+    def _require_estimable(self) -> None:
+        if not (np.isfinite(self.x).all() and np.isfinite(self.y).all()):
+            raise InputError(
+                "The formula gives an infinite or undefined value, as the logarithm of 0 would. Change it."
+            )
+        stacked = self.x.reshape(-1, len(self.terms))
+        norms = np.linalg.norm(stacked, axis=0)
+        # Each diagonal entry of R is what a column adds to those before it.
+        added = np.abs(np.diag(np.linalg.qr(stacked / np.where(norms > 0, norms, 1), mode="r")))
+        if len(added) < len(self.terms) or added.min() < 1e-8:
+            term = self.terms[int(np.argmax(np.r_[added, 0] < 1e-8))]
+            raise InputError(f"The term {term!r} is constant, or follows from the terms before it. Leave it out.")
+
+
+def _read_columns(source: Source, names: list[str], patients: pd.Index) -> pd.DataFrame:
+    if isinstance(source, pd.DataFrame) and key("patient_id") not in map(key, source.columns):
+        source = source.rename_axis("patient_id")
+    table = read_table(source, ("patient_id", *names), typed=True).dropna(how="all")
+    refuse(table, table["patient_id"].isna(), "the patient_id is blank. Fill it in or remove the row.")
+    require_once(table)
+    require_same_spelling(table, patients, name_of(table))
+    columns = pd.DataFrame({name: _variable(table, name) for name in names}, table.index)
+    columns = columns.set_axis(pd.Index(table["patient_id"], dtype=str))
+    scored, complete = columns.index.isin(patients), columns.notna().all(axis=1).to_numpy()
+    if not (scored & complete).any():
+        raise InputError(f"{name_of(table)}: every row has a blank in a column of the formula.")
+    for count, why in (
+        ((~scored).sum(), "have no score"),
+        ((scored & ~complete).sum(), "have a blank in the formula's columns"),
+    ):
+        if count:
+            log.warning("%s patients of %s are left out: they %s.", f"{count:,}", name_of(table), why)
+    columns = columns[scored & complete]
+    for name, cells in columns.select_dtypes("category").items():
+        columns[name] = cells.cat.remove_unused_categories()
+        if cells.nunique() > MOST_TERMS:
+            raise InputError(f"{name!r} has {cells.nunique():,} categories, and the limit is {MOST_TERMS}. Merge some.")
+    return columns
+
+
+def _variable(table: pd.DataFrame, name: str) -> pd.Series:
+    """Numbers, yes and no as 1 and 0, or else categories."""
+    cells = table[name]
+    if cells.dtype.kind in "biuf":
+        return measurements(table, name)
+    words = cells.dropna().str.lower()
+    words = words[~words.isin(MISSING)]
+    # A column of F and M is a category, although F alone could mean false.
+    if words.isin(TRUTH).all():
+        return booleans(table, name)
+    if words.str.fullmatch(NUMBER).mean() >= MOSTLY:
+        return measurements(table, name)
+    return one_spelling(table.loc[words.index], name).reindex(table.index).astype("category")

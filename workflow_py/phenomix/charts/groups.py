@@ -1,0 +1,81 @@
+"""Patients by sex, age band or site, under the small-cell rule."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from phenomix.io.errors import InputError
+from phenomix.io.tables import Source, name_of, numbers
+from phenomix.records.cohort import MIN_PATIENTS
+from phenomix.records.labels import one_spelling, read_patients, require_known, require_once
+
+MISSING, SMALL = "(missing)", "(small groups)"
+MOST_GROUPS = 50
+FEW_VALUES = 12  # A number with no more values than this is a category.
+AGE_BANDS = {"under 18": 0, "18 to 44": 18, "45 to 64": 45, "65 to 79": 65, "80 and over": 80}
+
+
+def read_groups(source: Source, column: str) -> pd.Series:
+    """A column of a table of patients, by id: as numbers if it holds measurements, and otherwise as text."""
+    table = read_patients(source, (column,))
+    require_once(table)
+    known = table.dropna(subset=column)
+    values = one_spelling(known, column)
+    if values.nunique() > FEW_VALUES and values.str.fullmatch(r"-?[\d.,]+|(?i:na|nan|null)").all():
+        values = numbers(known, column)
+    values = values.set_axis(pd.Index(known["patient_id"], dtype=str)).rename(column)
+    values.attrs["name"] = name_of(table)
+    return values
+
+
+def as_groups(values: pd.Series, patients: pd.Index) -> pd.Categorical:
+    """The group of each of `patients`. Groups of fewer than MIN_PATIENTS are pooled, so that none is named."""
+    values = values.set_axis(values.index.astype(str))
+    if not values.index.is_unique:
+        raise InputError("The groups list a patient twice. Give one row for each patient.")
+    require_same_spelling(
+        pd.DataFrame({"patient_id": values.index}, 1 + np.arange(len(values))), patients, "The groups"
+    )
+    groups = pd.Categorical(_banded(values.reindex(patients)))
+    sizes = groups.value_counts()
+    large = sizes.index[sizes >= MIN_PATIENTS]
+    if not 0 < len(large) <= MOST_GROUPS:
+        raise InputError(
+            f"{values.name or 'The column'!r} makes {len(sizes):,} groups, {len(large):,} of them of {MIN_PATIENTS} "
+            f"patients or more. Give from 1 to {MOST_GROUPS} such groups, as sex, age bands or sites."
+        )
+    codes = pd.Index(large).get_indexer(groups)
+    codes = np.where(groups.isna(), len(large) + 1, np.where(codes < 0, len(large), codes))
+    return pd.Categorical.from_codes(codes, [*large, SMALL, MISSING]).remove_unused_categories()
+
+
+def require_same_spelling(table: pd.DataFrame, patients: pd.Index, what: str) -> None:
+    """A table may hold other patients too, but not these patients under other ids, nor none of them."""
+    ids = table["patient_id"]
+    strangers = table[~ids.isin(patients)]
+    if strangers.empty:
+        return
+
+    def plain(names: pd.Series | pd.Index) -> pd.Series | pd.Index:
+        return names.str.lstrip("0").str.removesuffix(".0").str.casefold()
+
+    respelled = plain(strangers["patient_id"]).isin(plain(patients.difference(ids)))
+    require_known(strangers[respelled], patients, "the validation")
+    if len(strangers) == len(table):
+        raise InputError(f"{what}: none of the ids is that of a patient in the validation. Use the ids of the events.")
+
+
+def _banded(values: pd.Series) -> pd.Series:
+    """Ages in the usual bands, and other measurements in quarters. Whole numbers, such as sites, stay as they are."""
+    if values.dtype.kind not in "iuf":
+        return values
+    many, whole = values.nunique() > FEW_VALUES, (values.dropna() % 1 == 0).all()
+    if many and re.search(r"(?<![a-z])age(?![a-z])", str(values.name).lower()):
+        return pd.cut(values, [*AGE_BANDS.values(), np.inf], right=False, labels=list(AGE_BANDS))
+    if many and (not whole or values.nunique() > MOST_GROUPS):
+        quarters = pd.qcut(values, 4, duplicates="drop")
+        inner = [f"{band.right:.4g}" for band in quarters.cat.categories[:-1]]  # The extremes are single patients.
+        names = [f"up to {edge}" for edge in inner[:1]] + [f"over {edge}" for edge in inner]
+        return quarters.cat.rename_categories(names or ["all"])
+    return values.astype("Int64") if whole else values
