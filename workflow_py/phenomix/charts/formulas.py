@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -31,7 +32,7 @@ class Variables:
     y: np.ndarray  # 2 by patients
     terms: list[str]
 
-    @property
+    @cached_property
     def logistic(self) -> bool:
         return bool(np.isin(self.y, (0, 1)).all())
 

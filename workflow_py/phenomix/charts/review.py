@@ -16,6 +16,7 @@ from phenomix.charts.design import are_probabilities, as_probabilities
 from phenomix.charts.groups import as_groups, require_same_spelling
 from phenomix.charts.intervals import Tally
 from phenomix.charts.keys import ONSET, key_of, read_key, write_key
+from phenomix.charts.regression import regress
 from phenomix.charts.sample import TRAINING, Plan, Sample
 from phenomix.charts.selection import NoCohortError, Selection, select
 from phenomix.charts.sheets import blank_sheet, require_new, write_sheet
@@ -204,6 +205,15 @@ class Review:
         """
         self._require_answers()
         return select(self, ppv, washout, periods)
+
+    def regress(self, table: Source, formula: str) -> pd.DataFrame:
+        """A regression, such as "phenotype ~ exposure + age", that allows for the errors of the scores.
+
+        By term: `estimate, lower, upper`, as log-odds if the outcome is 1 or 0. The same columns follow with the
+        prefixes `naive_`, for the thresholded score, and `charts_only_`.
+        """
+        self._require_answers()
+        return regress(self.sample, self.patients, self.classification().flagged, table, formula)
 
     def flagging(self, threshold: float) -> str:
         """What flagged patients do, in words."""

@@ -14,6 +14,7 @@ from phenomix.charts.design import FEWEST_CHARTS, Design, are_probabilities, as_
 from phenomix.charts.groups import as_groups
 from phenomix.charts.intervals import MEASURES
 from phenomix.charts.keys import ranked
+from phenomix.charts.regression import expected_influence
 from phenomix.charts.review import Review
 from phenomix.charts.sample import TRAINING, Plan
 from phenomix.charts.scores import Events, frozen_columns, read_column
@@ -158,6 +159,12 @@ class Validation:
             "at_most": {measure: charts(measure, False) for measure in ("ppv", "npv", "prevalence")},
         }
         return pd.DataFrame(columns, pd.Index(MEASURES, name="measure"), dtype="Int64")
+
+    def influence(self, table: Source, formula: str, term: str, threshold: float | None = None) -> pd.Series:
+        """How much each patient's chart matters to one coefficient of `Review.regress`. Pass it to `draw` as `aim`."""
+        scores = self.scores.to_numpy()
+        risk = as_probabilities(scores, scores.mean() if threshold is None else threshold)
+        return expected_influence(pd.Series(risk, self.scores.index), table, formula, term)
 
     def draw(
         self,
