@@ -10,6 +10,7 @@ import pandas as pd
 from phenomix.charts.accuracy import Classification
 from phenomix.charts.intervals import ERROR
 from phenomix.charts.review import Review
+from phenomix.charts.scores import listed
 from phenomix.charts.selection import NoCohortError, Selection
 from phenomix.io.tables import Source
 from phenomix.records.cohort import MIN_PATIENTS
@@ -127,8 +128,7 @@ class Findings:
         names = [NAMES[name] for name in table.index[table["estimate"].isna() & table["lower"].notna()]]
         if not names:
             return None
-        listed = " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-        note = f"These charts are too few to estimate the {listed}, so only an interval is given."
+        note = f"These charts are too few to estimate the {listed(names, 'or')}, so only intervals are given."
         needed = self.charts_needed
         if needed is None and self.review.counts()["unsure"]:
             return f"{note} More charts would not be enough unless the unsure ones are settled."

@@ -103,8 +103,8 @@ class Review:
     def with_rule(self, flags: pd.Series, name: str) -> Self:
         """This review with another rule to measure on the same charts: 1 or 0 for every patient."""
         if missing := len(self.patients.index.difference(flags.index)):
-            require_same_spelling(pd.DataFrame({"patient_id": flags.index}), self.patients.index, name)
-            raise InputError(f"{name} leaves out {missing:,} of the patients. A rule needs 1 or 0 for every patient.")
+            require_same_spelling(pd.DataFrame({"patient_id": flags.index}), self.patients.index, "The rule")
+            raise InputError(f"The rule leaves out {missing:,} of the patients. It needs 1 or 0 for every patient.")
         return replace(self, patients=self.patients.assign(rule=flags.astype(bool)), rule=name)
 
     def with_onset(self, onsets: Source) -> Self:

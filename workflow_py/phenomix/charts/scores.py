@@ -1,24 +1,25 @@
 """What can be validated: a model's scores, computed in batches, or a file of scores or flags."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import pandas as pd
 
+from phenomix.charts.keys import ONSET
 from phenomix.charts.training import one_condition
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, booleans, name_of, numbers, refuse
-from phenomix.models.protocol import Classifier
+from phenomix.models.protocol import CalibratedClassifier, Classifier
 from phenomix.models.source_check import checked_batches
 from phenomix.records.cohort import Cohort
 from phenomix.records.labels import read_patients, require_once
 
 BATCH = 5000  # Patients scored at a time.
+MOST_NAMED = 6  # Of a rule's keywords, in a sentence.
 
 Events = Cohort | Source
 
 
-def batches(model: Any, events: Events, dated: bool = False) -> Iterator[Cohort]:
+def batches(model: Classifier, events: Events, dated: bool = False) -> Iterator[Cohort]:
     if isinstance(events, Cohort):
         return iter([events])
     return checked_batches(model, Cohort.batches(events, BATCH, dated))
@@ -26,13 +27,41 @@ def batches(model: Any, events: Events, dated: bool = False) -> Iterator[Cohort]
 
 def model_scores(model: Classifier, events: Events, conditions: Sequence[str]) -> pd.DataFrame:
     """Patients by conditions."""
-    return pd.concat([model.predict_proba(cohort)[list(conditions)] for cohort in batches(model, events)])
+    return pd.concat([model.predict_proba(cohort, conditions) for cohort in batches(model, events)])
 
 
 def frozen_columns(model: Classifier, events: Events, conditions: Sequence[str]) -> dict[str, pd.DataFrame]:
-    """For each condition, what a key keeps of the model: the `score`, and its `rule` and `onset` if it has them."""
-    scores = model_scores(model, events, conditions)
-    return {name: scores[name].to_frame("score") for name in conditions}
+    """For each condition, what a key keeps of the model: the `score`, and the `rule` and onset if it has them."""
+    if not isinstance(model, CalibratedClassifier):
+        return {name: scores.to_frame("score") for name, scores in model_scores(model, events, conditions).items()}
+    dated = [name for name in conditions if name in model.onsets_]
+    parts: dict[str, list[pd.DataFrame]] = {name: [] for name in conditions}
+    for cohort in batches(model, events, bool(dated)):
+        scores, rule = model.predict_proba(cohort, conditions), model.keyword_rule(cohort, conditions)
+        for name in conditions:
+            part = pd.DataFrame({"score": scores[name], "rule": rule[name]})
+            if name in dated and cohort.timelines:
+                onsets = model.predict_onset(cohort, [name]).set_index("patient_id")
+                part[ONSET] = onsets[["onset", "lower", "upper"]]
+            parts[name].append(part)
+    columns = {name: pd.concat(own) for name, own in parts.items()}
+    return {name: own if own["rule"].any() else own.drop(columns="rule") for name, own in columns.items()}
+
+
+def keyword_rule_in_words(model: Classifier, condition: str) -> str | None:
+    """The model's keyword rule, naming no rare token. None if it has none."""
+    if not isinstance(model, CalibratedClassifier):
+        return None
+    keywords = model.keywords_.loc[lambda table: table["condition"] == condition]
+    named = list(keywords.loc[~keywords["rare"], "token"].drop_duplicates()[:MOST_NAMED])
+    words = [f'"{token}"' for token in named]
+    if others := keywords["token"].nunique() - len(named):
+        words.append(f"{others:,} {'other ' * bool(named)}word{'s' * (others > 1)} or code{'s' * (others > 1)}")
+    return f"any mention of {listed(words, 'or')}" if words else None
+
+
+def listed(words: Sequence[str], conjunction: str = "and") -> str:
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def read_column(source: Source, condition: str | None, rule: bool) -> pd.Series:

@@ -17,7 +17,7 @@ from phenomix.charts.keys import ranked
 from phenomix.charts.regression import expected_influence
 from phenomix.charts.review import Review
 from phenomix.charts.sample import TRAINING, Plan
-from phenomix.charts.scores import Events, frozen_columns, read_column
+from phenomix.charts.scores import Events, frozen_columns, keyword_rule_in_words, read_column
 from phenomix.charts.strata import Chances
 from phenomix.charts.training import Labels, conditions_of, divide_labels, known_labels, labels_for, one_condition
 from phenomix.io.errors import InputError
@@ -91,12 +91,11 @@ class Validation:
         names = list(dict.fromkeys(one_condition(choices, name) for name in conditions))
         columns = frozen_columns(model, cohort, names)
         seen, _ = divide_labels(model, columns[names[0]].index, labels, split)
-        return [
-            cls(
-                own["score"], name, labels_for(seen, name), extras=own.drop(columns="score"), rule=own.attrs.get("rule")
-            )
-            for name, own in columns.items()
-        ]
+        validations = []
+        for name, own in columns.items():
+            rule = keyword_rule_in_words(model, name) if "rule" in own else None
+            validations.append(cls(own.pop("score"), name, labels_for(seen, name), extras=own, rule=rule))
+        return validations
 
     @classmethod
     def of_rule(cls, rule: Source, condition: str | None = None, labels: Labels = None) -> Self:
@@ -130,7 +129,7 @@ class Validation:
         """The same scores with this rule beside them, in place of the model's own: 1 or 0 for every patient."""
         flags = flags.set_axis(flags.index.astype(str)).reindex(self.scores.index)
         if missing := flags.isna().sum():
-            raise InputError(f"{name} leaves out {missing:,} of the patients. A rule needs 1 or 0 for every patient.")
+            raise InputError(f"The rule leaves out {missing:,} of the patients. It needs 1 or 0 for every patient.")
         extras = self._patients.drop(columns=["score", "label", "unsure", "training"]).assign(rule=flags.astype(bool))
         return type(self)(self.scores, self.condition, self.training, extras=extras, rule=name)
 

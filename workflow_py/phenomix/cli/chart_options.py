@@ -54,14 +54,6 @@ washout = click.option(
 periods = click.option("--periods", type=FILE, help="For --washout: observation periods, from `prepare` or OMOP.")
 
 
-def load_model(path: Path, threads: int | None, source_check: bool) -> Any:
-    from phenomix.models.protocol import TopicModel
-    from phenomix.models.store import load
-
-    model = load(path)
-    return model.set_params(n_jobs=threads, check_sources=source_check) if isinstance(model, TopicModel) else model
-
-
 def groups(columns: tuple[tuple[Path, str], ...]) -> "list[pd.Series]":
     from phenomix.charts.groups import read_groups
 

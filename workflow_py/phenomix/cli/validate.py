@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from phenomix.cli import chart_options, options
+from phenomix.cli import chart_options, fit_options, options
 from phenomix.cli.chart_options import SHARE
 
 if TYPE_CHECKING:
@@ -183,7 +183,8 @@ class Request:
                 validation.require_drawn(review)
         if self.rule and not only_rules:
             reviews = [
-                own.with_rule(read_column(self.rule, own.condition, rule=True), self.rule.name) for own in reviews
+                own.with_rule(read_column(self.rule, own.condition, rule=True), f"that of {self.rule.name}")
+                for own in reviews
             ]
         return [review.with_onset(self.onset) for review in reviews] if self.onset else reviews
 
@@ -192,7 +193,7 @@ class Request:
         from phenomix.charts.validation import Validation
 
         if self.model and self.events:
-            model = chart_options.load_model(self.model, self.threads, self.source_check)
+            model = fit_options.scorer(self.model, self.threads, self.source_check)
             validations = Validation.of_conditions(model, self.events, self.labels, names, self.split)
         elif self.scores:
             validations = [Validation.of_scores(self.scores, name, self.labels) for name in names]
@@ -201,7 +202,8 @@ class Request:
             return [Validation.of_rule(self.rule, name, self.labels) for name in names]
         if self.rule:
             return [
-                own.with_rule(read_column(self.rule, own.condition, rule=True), self.rule.name) for own in validations
+                own.with_rule(read_column(self.rule, own.condition, rule=True), f"that of {self.rule.name}")
+                for own in validations
             ]
         return validations
 
