@@ -21,6 +21,7 @@ COMMANDS = (
     "report",
     "validate",
     "select",
+    "regress",
     "lca",
     "workflow",
     "example",
