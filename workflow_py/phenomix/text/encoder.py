@@ -55,9 +55,10 @@ class Encoder:
             self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
             self._width = self._run([self._pieces("a trial")] * 2).shape[1]
         except Exception as error:  # Neither library's errors have a narrower base class.
+            cause = str(error).partition("\n")[0]
             raise InputError(
-                f"The encoder in {folder} is damaged, or is no text encoder: {str(error).splitlines()[0]} "
-                "Copy it again, or delete the folder and run `phenomix download`."
+                f"The encoder in {folder} is damaged, or is no text encoder. Copy it again, or make a new folder with "
+                f"`phenomix download -o FOLDER`. The cause: {cause}"
             ) from error
 
     def embed(self, texts: Sequence[str], show_progress: bool = False) -> np.ndarray:

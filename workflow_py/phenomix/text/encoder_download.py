@@ -63,8 +63,8 @@ def _fetch(name: str, folder: Path) -> Path:
     except Exception as error:  # The client's own errors and those of its HTTP library share no narrower class.
         if getattr(error, "errno", None) in NO_ROOM:
             raise
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise InputError(
-            f"Could not fetch {REPOSITORY} from the Hugging Face hub ({type(error).__name__}). If this machine has no "
-            "internet, run `phenomix download -o FOLDER` on one that has, copy the folder here, and give it to `fit` "
-            "as `--encoder FOLDER`."
+            f"Could not fetch {REPOSITORY} from the Hugging Face hub ({cause}). If this machine has no internet, run "
+            "`phenomix download -o FOLDER` on one that has, copy the folder here, and give it to `fit` with --encoder."
         ) from error
