@@ -37,8 +37,9 @@ def test_a_name_draws_its_drugs_findings_and_synonyms_first(linker, name, expect
 
 
 def test_only_affirmed_words_can_be_drawn(linker):
-    excluded = VOCABULARY["token"][np.isinf(linker.relevance(["diabetes"])[:, 0])]
-    assert set(excluded) == {"no_diabetic", "family_diabetes", "maybe_diabetes", "E11.9", "250.00"}
+    relevance = linker.relevance(["diabetes"])[:, 0]
+    assert set(VOCABULARY["token"][relevance == -np.inf]) == {"no_diabetic", "family_diabetes", "maybe_diabetes"}
+    assert set(VOCABULARY["token"][relevance == 0]) == {"E11.9", "250.00"}
 
 
 @pytest.mark.parametrize("name", ["250.2", "c12", "", "?"])
@@ -50,18 +51,20 @@ def test_a_name_does_not_depend_on_the_others(linker):
     np.testing.assert_array_equal(linker.relevance(["gout", "asthma", "c1"])[:, [1]], linker.relevance(["asthma"]))
 
 
-def test_struck_tokens_are_not_drawn_and_rare_ones_not_shown(linker):
+def test_struck_tokens_are_not_drawn_and_rare_ones_not_shown(linker, encoder):
     is_insulin = VOCABULARY["token"] == "insulin"
     others = [token for token in drawn(linker, "diabetes") if token != "insulin"]
     assert drawn(linker, "diabetes", struck=is_insulin.to_numpy()[:, None]) == others
-    assert drawn(linker, "diabetes", VOCABULARY.assign(rare=is_insulin)) == others
+    assert (
+        drawn(load_linker(encoder, VOCABULARY.assign(rare=is_insulin), np.ones(len(VOCABULARY))), "diabetes") == others
+    )
 
 
 def test_a_huge_vocabulary_is_encoded_from_its_commonest_spellings_once_each(encoder, monkeypatch):
     monkeypatch.setattr(linking, "MAX_SPELLINGS", 2)
-    vocabulary = pd.DataFrame({"token": ["gout", "knee", "Gout", "wrist"]})
+    vocabulary = pd.DataFrame({"token": ["gout", "knee", "Gout", "wrist"], "rare": False})
     relevance = NameLinker(Encoder(encoder), vocabulary, np.array([3, 4, 3, 5])).relevance(["gout"])[:, 0]
-    assert relevance[0] == relevance[2] > relevance[3] > relevance[1] == -np.inf
+    assert relevance[0] == relevance[2] > relevance[1] == 0 > relevance[3]
 
 
 def test_a_vocabulary_of_bare_codes_draws_nothing(encoder):
@@ -70,7 +73,9 @@ def test_a_vocabulary_of_bare_codes_draws_nothing(encoder):
 
 
 def test_largest_keeps_weights_of_either_sign():
-    np.testing.assert_array_equal(largest(np.array([[1, 0], [-3, 0], [2, 5.0]]), 2).toarray(), [[0, 0], [-3, 0], [2, 5]])
+    np.testing.assert_array_equal(
+        largest(np.array([[1, 0], [-3, 0], [2, 5.0]]), 2).toarray(), [[0, 0], [-3, 0], [2, 5]]
+    )
 
 
 def test_a_glossary_term_needs_all_its_words():

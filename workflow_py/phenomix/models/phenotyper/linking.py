@@ -9,7 +9,7 @@ from os import PathLike
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csc_array, hstack
+from scipy.sparse import csc_array, csr_array, hstack
 
 from phenomix.models.phenotyper.features import TINY
 from phenomix.text import glossary
@@ -23,7 +23,7 @@ GLOSSARY_RELEVANCE = 10  # What a term of the name's own entry adds to a token, 
 THRESHOLD, POWER = 1, 1.5  # A token's weight is (relevance - THRESHOLD) ** POWER.
 
 MAX_SPELLINGS = 50_000  # Only the commonest are encoded, which takes a CPU minute at most.
-N_DRAWN = 20  # Tokens that a name draws: enough to start a phenotype, and few enough to read.
+N_DRAWN = 20  # Tokens that are shown for a name: few enough to read.
 N_TYPICAL = 50  # Glossary entries that are averaged into a typical disease. More changed nothing.
 
 
@@ -48,11 +48,16 @@ class NameLinker:
         self.encoder = encoder
         self._embedded: dict[str, np.ndarray] = {}
 
+        self._affirmed, self._rare = affirmed(vocabulary["token"]), vocabulary["rare"].to_numpy(bool)
         spellings = pd.Series([_spelling(token) for token in vocabulary["token"]], dtype=object)
-        usable = affirmed(vocabulary["token"]) & np.array([_has_words(text) for text in spellings], bool)
-        frequency = pd.Series(document_frequency)[usable].groupby(spellings[usable]).sum()
+        readable = self._affirmed & np.array([_has_words(text) for text in spellings], bool)
+        frequency = pd.Series(document_frequency)[readable].groupby(spellings[readable]).sum()
         distinct = frequency.nlargest(MAX_SPELLINGS).index
-        self._spelling_of = distinct.get_indexer(spellings.where(usable))  # -1 for a token that is left out.
+        columns = distinct.get_indexer(spellings.where(readable))
+        rows = np.flatnonzero(columns >= 0)
+        self._spelled = csr_array(  # Tokens by distinct spellings.
+            (np.ones(len(rows), np.float32), (rows, columns[rows])), shape=(len(vocabulary), len(distinct))
+        )
         self._token_vectors = unit(_centred(encoder.embed(list(distinct), progress)))
         self._mentions = glossary.mentions(list(distinct))
 
@@ -67,21 +72,24 @@ class NameLinker:
     def relevance(self, names: Sequence[str]) -> np.ndarray:
         """Tokens by names, in standard deviations over the vocabulary.
 
-        It is -inf for a token that is not affirmed, and for a token or name that is a bare code.
+        It is -inf for a token that is not affirmed, and 0 for a token or name that is a bare code.
         """
-        n_spellings = len(self._token_vectors)
-        relevance = np.full((n_spellings + 1, len(names)), -np.inf, np.float32)
+        relevance = np.zeros((len(self._token_vectors), len(names)), np.float32)
         for column, name in enumerate(map(_spelling, names)):
-            if _has_words(name) and n_spellings:
+            if _has_words(name) and len(relevance):
                 parts = _whole_and_parts(name)
-                relevance[:-1, column] = self._similarity(parts) + GLOSSARY_RELEVANCE * self._in_glossary(parts)
-        return relevance[self._spelling_of]
+                relevance[:, column] = self._similarity(parts) + GLOSSARY_RELEVANCE * self._in_glossary(parts)
+        return np.where(self._affirmed[:, None], self._spelled @ relevance, -np.inf)
+
+    def smoothed(self, weights: np.ndarray) -> np.ndarray:
+        """The matrix of cosines between tokens, times `weights`: each token's weight spills over to its synonyms."""
+        return self._spelled @ (self._token_vectors @ (self._token_vectors.T @ (self._spelled.T @ weights)))
 
     def seeds(self, names: Sequence[str], struck: np.ndarray | csc_array | None = None) -> csc_array:
-        """Tokens by names: the weights, up to 1, of the few tokens that each name draws. None of them is `struck`."""
-        columns = [csc_array((len(self._spelling_of), 0), dtype=np.float32)]
+        """Tokens by names: the weights, up to 1, of the few tokens that each name draws. None is rare or `struck`."""
+        columns = [csc_array((len(self._rare), 0), dtype=np.float32)]
         for column, name in enumerate(names):
-            weights = token_weights(self.relevance([name]))
+            weights = token_weights(self.relevance([name])) * ~self._rare[:, None]
             if struck is not None:
                 weights[struck[:, [column]].nonzero()] = 0
             columns.append(largest(weights / (weights.max(initial=0) + TINY), N_DRAWN))
@@ -116,6 +124,11 @@ def token_weights(relevance: np.ndarray) -> np.ndarray:
     return np.maximum(relevance - THRESHOLD, 0) ** POWER
 
 
+def suitability(relevance: np.ndarray) -> np.ndarray:
+    """How far a token may come to count: 0 if it must not, 1 if the name says nothing for it, and more if it does."""
+    return np.isfinite(relevance) * (1 + np.maximum(relevance, 0))
+
+
 def largest(weights: np.ndarray, n: int) -> csc_array:
     """Each column's `n` entries of greatest size."""
     rows = np.argsort(-np.abs(weights), axis=0, kind="stable")[:n]
@@ -125,10 +138,9 @@ def largest(weights: np.ndarray, n: int) -> csc_array:
 
 
 def drawn_tokens(vocabulary: pd.DataFrame, seeds: csc_array, names: Sequence[str]) -> pd.DataFrame:
-    """`condition, source, token, weight` of `NameLinker.seeds`, heaviest first, without the tokens too rare to show."""
+    """`condition, source, token, weight` of `NameLinker.seeds`, heaviest first."""
     cells = seeds.tocoo()
     order = np.lexsort((cells.row, -cells.data, cells.col))
-    order = order[~vocabulary["rare"].to_numpy(bool)[cells.row[order]]]
     table = vocabulary.iloc[cells.row[order]][["source", "token"]].reset_index(drop=True)
     table.insert(0, "condition", [names[column] for column in cells.col[order]])
     return table.assign(weight=cells.data[order])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from phenomix.models.phenotyper.learners.base import Prior, Scores, Task, soft_labels
-from phenomix.models.phenotyper.linking import largest, token_weights
+from phenomix.models.phenotyper.linking import largest, suitability, token_weights
 
 PRIOR = Prior(0.6, 0.7, 0.5)
 SUPERVISED = False
@@ -16,10 +16,11 @@ def fit(task: Task) -> Scores:
     if task.encoder is None:
         return {}
     relevance = np.where(task.struck, -np.inf, task.encoder.relevance(task.conditions))
-    usable = np.isfinite(relevance)
-    first = task.standardised("tfidf", usable * task.corpus.lsa_smoothed(token_weights(relevance)))
+    linked = token_weights(relevance)
+    suited = suitability(relevance) * linked.any(axis=0)
+    first = task.standardised("tfidf", (suited > 0) * task.corpus.lsa_smoothed(linked))
     enrichment = task.corpus.log_enrichment(soft_labels(first(task.corpus)))
-    # A token must also suit the name, which keeps self-training from drifting to whatever is common among the ill.
-    second = task.standardised("tfidf", np.maximum(enrichment, 0) ** 2 * np.maximum(relevance + 1, 0))
+    # Favouring the tokens that suit the name keeps self-training from drifting to whatever is common among the ill.
+    second = task.standardised("tfidf", suited * np.maximum(enrichment, 0) ** 2)
     weights = first.weights + SELF_TRAINING_WEIGHT * second.weights
     return {"encoder": task.standardised("tfidf", largest(weights, N_WEIGHTS))}
