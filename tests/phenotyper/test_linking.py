@@ -8,8 +8,8 @@ from phenomix.text import glossary
 from phenomix.text.encoder import Encoder
 
 TOKENS = """Furosemide 40 mg tablet, cardiac, insulin, glucose high, glucose low, diabetic, no_diabetic,
-family_diabetes, maybe_diabetes, kidney, renal|dialysis, wrist, knee, cataract, retina, breathless, wheezing, visit, today,
-plan, room, E11.9, 250.00, tacrolimus, stable, walked, daughter, morning, letter, parking"""
+family_diabetes, maybe_diabetes, kidney, renal|dialysis, wrist, knee, cataract, retina, breathless, wheezing,
+visit, today, plan, room, E11.9, 250.00, tacrolimus, stable, walked, daughter, morning, letter, parking"""
 VOCABULARY = pd.DataFrame({"source": "notes", "token": [token.strip() for token in TOKENS.split(",")], "rare": False})
 
 
