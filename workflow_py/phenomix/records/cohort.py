@@ -1,23 +1,31 @@
 """Patients as one sparse count matrix a source, with the dates and codes that their events came with."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, pairwise
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, key
-from phenomix.records.events import CODE_COLUMNS, MAX_COUNT, SEPARATOR, Events, by_patient, in_order, read_events
+from phenomix.records.counts import Counts, Tally, whole_counts
+from phenomix.records.events import CODE_COLUMNS, NOTES_SCHEMA, SEPARATOR, Events, by_patient, in_order, read_events
+from phenomix.records.notes import NotesBuffer, notes_beside, reader_of
+from phenomix.records.reading import Reading
 from phenomix.records.timeline import Dates, Timeline, window_bounds
+from phenomix.text.reader import Reader
+from phenomix.text.tokens import MIN_PATIENTS
 
 CODED = ("labs", "medications", "diagnoses", "procedures", "treatments")  # Sources whose tokens cannot be names.
-MIN_PATIENTS = 11  # A token that fewer patients hold might identify them.
+FREE_TEXT = "text"  # The `system` of a token that someone typed, which may be a name whatever its source.
 IN_MEMORY_ROWS = 1 << 19  # `batches` streams longer tables, through a sort on disk if they need one.
+BYTES_A_ROW = 32  # So much text counts as one of those rows.
 NO_CODES = pd.DataFrame(columns=["source", "token", *CODE_COLUMNS], dtype=object)
 
 
@@ -26,6 +34,8 @@ class Cohort:
 
     They leave out the codes that labels were made from, which would give those labels away. `all_counts` and
     `all_tokens` have them too. `codes` lists source, token, code, system, and the conditions that the code `defines`.
+
+    A cohort keeps the text of its notes, so that each model can `read` it as that model read its training notes.
     """
 
     def __init__(
@@ -37,16 +47,38 @@ class Cohort:
     ) -> None:
         self.patients, rows = _sorted(patients, "patient_id")
         self.codes = NO_CODES if codes is None else codes
-        self.timelines: dict[str, Timeline] = {}  # For each source that has dated events.
-        self.all_counts: dict[str, sparse.csr_array] = {}
-        self.all_tokens: dict[str, pd.Index] = {}
+        given = {}
         for source in sorted(counts):
-            self.all_tokens[source], columns = _sorted(tokens[source], "token")
+            names, columns = _sorted(tokens[source], "token")
             matrix = sparse.csr_array(counts[source])
-            if matrix.shape != (len(self), len(self.all_tokens[source])):
+            if matrix.shape != (len(self), len(names)):
                 raise InputError(f"The counts of {source!r} need a row for each patient and a column for each token.")
             matrix = matrix if rows is None else matrix[rows]
-            self.all_counts[source] = _whole_counts(matrix if columns is None else matrix[:, columns], source)
+            given[source] = Counts(whole_counts(matrix if columns is None else matrix[:, columns], source), names)
+        self._reading = Reading(self.patients, given)
+
+    @property
+    def all_counts(self) -> dict[str, sparse.csr_array]:
+        return {source: counts.matrix for source, counts in self._reading.counts.items()}
+
+    @property
+    def all_tokens(self) -> dict[str, pd.Index]:
+        return {source: counts.tokens for source, counts in self._reading.counts.items()}
+
+    @property
+    def timelines(self) -> dict[str, Timeline]:
+        """For each source that has dated events."""
+        return {source: own.timeline for source, own in self._reading.counts.items() if own.timeline is not None}
+
+    @property
+    def reader(self) -> Reader:
+        """What turned the notes into these tokens."""
+        return self._reading.reader
+
+    @property
+    def text_sources(self) -> tuple[str, ...]:
+        """The sources whose text is at hand, and not only its tokens."""
+        return () if self._reading.notes is None else self._reading.notes.sources
 
     @cached_property
     def counts(self) -> dict[str, sparse.csr_array]:
@@ -78,41 +110,31 @@ class Cohort:
         return f"Cohort({len(self):,} patients{sources})"
 
     @classmethod
-    def from_events(cls, events: Source, dated: bool = True) -> "Cohort":
+    def from_events(cls, events: Source, dated: bool = True, cues: str | PathLike[str] | None = None) -> "Cohort":
         """Count a table of `patient_id, source, token` (or `text`) and optionally `count, time, code, system`.
 
-        Without `dated` the times are left unread, which saves their memory.
+        Without `dated` the times are left unread, which saves their memory. `cues` is a file of more cues for the text.
         """
-        return cls.from_chunks(read_events(events, dated))
+        reader = None if cues is None else Reader.default(cues)
+        cohort = cls.from_chunks(read_events(events, dated, None))._prepared(_preparation(events, dated))
+        if reader is not None and not cohort.text_sources:
+            raise InputError("Cues are for reading text, and these events have only tokens. Give the notes' text.")
+        return cohort if reader is None else cohort.read(reader)
 
     @classmethod
     def from_chunks(cls, chunks: Iterable[Events]) -> "Cohort":
-        patients: dict[str, int] = {}
-        tokens: dict[str, dict[str, int]] = defaultdict(dict)
-        entries: dict[str, list[list[np.ndarray]]] = defaultdict(list)
-        dated: dict[str, list[Timeline]] = defaultdict(list)
+        tally, notes = Tally(), None
         codes: set[tuple[str | None, ...]] = set()
         for events in chunks:
-            sources: dict[str, int] = {}
-            rows, source_of = events.patient.number(patients), events.source.number(sources)
-            for source, number in sources.items():
-                at = np.flatnonzero((source_of == number) & (events.count > 0))
-                if len(at):
-                    new = rows[at], events.token[at].number(tokens[source]), events.count[at]
-                    entries[source].append([part.astype(np.min_scalar_type(part.max())) for part in new])
-                    if events.time is not None and (timed := ~np.isnat(events.time[at])).any():
-                        dated[source].append(Timeline(*new, events.time[at]).take(timed))
+            tally.add(events)
             if events.codes:
                 codes.update(events.distinct_codes())
-        row_of, column_of = _places(patients), {source: _places(words) for source, words in tokens.items()}
-        cohort = cls(
-            sorted(patients),
-            {source: _counted(entries.pop(source), row_of, column_of[source]) for source in tokens},
-            {source: sorted(words) for source, words in tokens.items()},
-            pd.DataFrame(sorted(codes, key=str), columns=NO_CODES.columns, dtype=object) if codes else None,
-        )
-        for source in sorted(dated):
-            cohort.timelines[source] = Timeline.joined(dated.pop(source)).renumbered(row_of, column_of[source])
+            if events.written.any():
+                notes = notes or NotesBuffer()
+                notes.add(events.notes())
+        listed = pd.DataFrame(sorted(codes, key=str), columns=NO_CODES.columns, dtype=object) if codes else None
+        cohort = cls(sorted(tally.patients), {}, {}, listed)
+        cohort._reading = Reading(cohort.patients, tally.counts(), None if notes is None else notes.close())
         return cohort
 
     @classmethod
@@ -121,33 +143,43 @@ class Cohort:
 
         A last one of under half that size joins the one before, so that a few odd patients are never judged alone.
         """
-        chunks, head, n_rows = read_events(events, dated), [], 0
+        chunks, head, n_rows = read_events(events, dated, None), [], 0
+        preparation = _preparation(events, dated)
         for chunk in chunks:
             head.append(chunk)
-            n_rows += len(chunk.count)
+            n_rows += len(chunk.count) + (0 if chunk.text is None else chunk.text.nbytes // BYTES_A_ROW)
             if n_rows > IN_MEMORY_ROWS:
                 from phenomix.records.database import sorted_on_disk
 
                 whole: Iterator[Events] = chain(head, chunks)
                 whole = whole if in_order(events) else sorted_on_disk(whole, chunk.schema)
-                yield from map(cls.from_chunks, by_patient(whole, size))
+                yield from (cls.from_chunks(batch)._prepared(preparation) for batch in by_patient(whole, size))
                 return
-        cohort = cls.from_chunks(head)
+        cohort = cls.from_chunks(head)._prepared(preparation)
         for start, stop in pairwise([0, *range(size, len(cohort) - (size - 1) // 2, size), len(cohort)]):
-            yield cohort.select(cohort.patients[start:stop])
+            yield cohort._with(cohort._reading.of_rows(np.arange(start, stop)))
+
+    def learn(self, phrases: Iterable[str] = ()) -> "Cohort":
+        """The cohort to fit on: its notes read with their own phrases and abbreviations, and with these `phrases`."""
+        return self._with(self._reading.learn(phrases))
+
+    def read(self, reader: Reader) -> "Cohort":
+        """The cohort to score: its notes as `reader` reads them."""
+        return self._with(self._reading.read(reader))
+
+    def notes_of(self, patient_id: str) -> pd.DataFrame:
+        """`source, time, text` of one patient's notes, in order of time."""
+        notes = self._reading.notes
+        chunks = [] if notes is None else notes.chunks(_index([patient_id]))
+        table = pa.concat_tables([NOTES_SCHEMA.empty_table(), *chunks]).select(["source", "time", "text"])
+        return table.sort_by("time").to_pandas()
 
     def select(self, ids: Iterable[Any]) -> "Cohort":
         """These patients, sorted, with the same columns."""
         rows = self.patients.get_indexer(_index(ids).unique())
         if (rows < 0).any():
             raise InputError(f"{(rows < 0).sum():,} of the patients asked for are not in the events. Check their ids.")
-        rows = np.sort(rows)
-        counts = {source: matrix[rows] for source, matrix in self.all_counts.items()}
-        chosen = Cohort(self.patients[rows], counts, self.all_tokens, self.codes)
-        row_of = np.full(len(self), -1, np.int32)
-        row_of[rows] = np.arange(len(rows))
-        chosen.timelines = {source: timeline.renumbered(row_of) for source, timeline in self.timelines.items()}
-        return chosen
+        return self._with(self._reading.counted().of_rows(np.sort(rows)))
 
     def window(self, start: Dates = None, end: Dates = None) -> "Cohort":
         """The same patients, with their events from `start` to `end`, both included, and those that have no time.
@@ -156,15 +188,7 @@ class Cohort:
         """
         if not self.timelines:
             raise InputError("These events have no times, so they cannot be cut to a window. Add a column `time`.")
-        first, last = window_bounds(start, end, self.patients)
-        counts, timelines = dict(self.all_counts), {}
-        for source, timeline in self.timelines.items():
-            outside = (timeline.time < first[timeline.row]) | (timeline.time > last[timeline.row])
-            counts[source] = counts[source] - timeline.take(outside).counted(counts[source].shape)
-            timelines[source] = timeline.take(~outside)
-        cut = Cohort(self.patients, counts, self.all_tokens, self.codes)
-        cut.timelines = timelines
-        return cut
+        return self._with(self._reading.between(*window_bounds(start, end, self.patients)))
 
     def vocabulary(self, coded: Collection[str] = CODED, hidden: Collection[str] | None = None) -> pd.DataFrame:
         """The tokens that a model may learn. A `rare` one is from a coded source and must never be shown.
@@ -172,11 +196,11 @@ class Cohort:
         The codes that define one of the conditions in `hidden` are left out. None stands for every condition.
         """
         coded = {source.lower() for source in ([coded] if isinstance(coded, str) else coded)}
-        parts = []
+        parts, free_text = [], self.codes[self.codes["system"] == FREE_TEXT]
         for source, unmarked in self._unmarked(hidden).items():
-            n_patients = np.zeros(len(unmarked), dtype=np.int64)
-            np.add.at(n_patients, self.all_counts[source].indices, 1)
-            kept = unmarked & (n_patients >= (1 if source.lower() in coded else MIN_PATIENTS))
+            n_patients = self._reading.counts[source].n_patients()
+            is_code = ~self.all_tokens[source].isin(free_text.loc[free_text["source"] == source, "token"])
+            kept = unmarked & (n_patients >= np.where(is_code & (source.lower() in coded), 1, MIN_PATIENTS))
             tokens, rare = self.all_tokens[source][kept], n_patients[kept] < MIN_PATIENTS
             parts.append(pd.DataFrame({"source": source, "token": tokens, "rare": rare}))
         return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=["source", "token", "rare"])
@@ -202,6 +226,16 @@ class Cohort:
         events = Timeline.joined(parts)
         return pd.DataFrame(events.take(np.lexsort((events.column, events.time, events.row)))._asdict())
 
+    def _with(self, reading: Reading) -> "Cohort":
+        if reading is self._reading:
+            return self
+        cohort = Cohort(reading.patients, {}, {}, self.codes)
+        cohort._reading = reading
+        return cohort
+
+    def _prepared(self, preparation: dict[str, Any]) -> "Cohort":
+        return self._with(replace(self._reading, **preparation)) if preparation and not self.text_sources else self
+
     def _shared_columns(self, source: str, vocabulary: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """The tokens of `source` that `vocabulary` has too: their columns here, and their rows there."""
         columns = np.flatnonzero(vocabulary["source"] == source).astype(np.int32)
@@ -219,15 +253,10 @@ class Cohort:
         }
 
 
-def _whole_counts(matrix: sparse.csr_array, source: str) -> sparse.csr_array:
-    matrix.sum_duplicates()
-    matrix.eliminate_zeros()
-    data = matrix.data
-    if len(data) and not (
-        data.min() > 0 and data.max() <= MAX_COUNT and (data.dtype.kind != "f" or not (data % 1).any())
-    ):
-        raise InputError(f"A patient's count of a {source!r} token must be a whole number up to {MAX_COUNT:,}.")
-    return matrix.astype(np.int32, copy=False)
+def _preparation(events: Source, dated: bool) -> dict[str, Any]:
+    """What `prepare` recorded about the notes behind these events, as fields of a Reading."""
+    reader = reader_of(events)
+    return {} if reader is None else {"notes": notes_beside(events, dated), "given_by": reader, "chosen": reader}
 
 
 def _index(names: Iterable[Any]) -> pd.Index:
@@ -240,29 +269,3 @@ def _sorted(names: Iterable[Any], what: str) -> tuple[pd.Index, np.ndarray | Non
     if not index.is_unique:
         raise InputError(f"A cohort cannot have the same {what} twice.")
     return (index, None) if index.is_monotonic_increasing else index.sort_values(return_indexer=True)
-
-
-def _places(numbers: dict[str, int]) -> np.ndarray:
-    """For each number, the place of its name among the sorted names."""
-    return np.argsort([numbers[name] for name in sorted(numbers)]).astype(np.int32)
-
-
-def _counted(entries: list[list[np.ndarray]], row_of: np.ndarray, column_of: np.ndarray) -> sparse.csr_array:
-    """A matrix with sorted axes from parts of rows, columns and counts, put straight in place to save memory."""
-    lengths = np.zeros(len(row_of), dtype=np.int64)
-    for rows, _, _ in entries:
-        np.add.at(lengths, row_of[rows], 1)
-    starts = np.r_[0, np.cumsum(lengths)]
-    free, index = starts[:-1].copy(), np.int32 if starts[-1] <= MAX_COUNT else np.int64
-    total = sum(int(counts.sum(dtype=np.int64)) for _, _, counts in entries)  # Bounds any sum of duplicates.
-    indices, data = np.empty(starts[-1], index), np.empty(starts[-1], np.int32 if total <= MAX_COUNT else np.int64)
-    while entries:
-        rows, columns, counts = entries.pop()
-        order = np.argsort(rows, kind="stable")
-        rows = row_of[rows[order]]
-        firsts = np.flatnonzero(np.diff(rows, prepend=-1))
-        sizes = np.diff(firsts, append=len(rows))
-        at = np.arange(len(rows)) + np.repeat(free[rows[firsts]] - firsts, sizes)
-        indices[at], data[at] = column_of[columns[order]], counts[order]
-        free[rows[firsts]] += sizes
-    return sparse.csr_array((data, indices, starts.astype(index)), shape=(len(row_of), len(column_of)))

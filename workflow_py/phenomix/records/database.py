@@ -1,16 +1,25 @@
 """DuckDB, for tables larger than memory."""
 
+import errno
+import glob
+import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow.parquet import ParquetWriter
 
-from phenomix.records.events import SCHEMA, Events
+from phenomix.io.scratch import NO_ROOM, scratch_folder
+from phenomix.records.events import SCHEMA, TEXT_BYTES, Events, by_bytes
+from phenomix.records.notes import describe
+from phenomix.text.reader import Reader
 
 
 @contextmanager
@@ -28,8 +37,15 @@ def connect(scratch: Path, threads: int, megabytes: int) -> Iterator[duckdb.Duck
         with duckdb.connect(config=settings) as db:
             db.execute("SET enable_progress_bar = false")
             yield db
-    except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
-        raise OSError(f"Out of room while working in {scratch.parent}: {str(error).splitlines()[0]}") from error
+    except duckdb.OutOfMemoryException as error:
+        if "temp_directory" in str(error) or "offload" in str(error):  # It has no room to spill.
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error
+        raise MemoryError from error
+    except duckdb.IOException as error:
+        for number in NO_ROOM:  # With its number, whoever owns the folder can say which is full.
+            if os.strerror(number) in str(error):
+                raise OSError(number, os.strerror(number)) from error
+        raise OSError(f"Cannot work in {scratch.parent}: {str(error).splitlines()[0]}") from error
 
 
 def stream(db: duckdb.DuckDBPyConnection, query: str, rows: int = 1 << 17) -> Iterator[pa.RecordBatch]:
@@ -50,17 +66,70 @@ def quoted(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def write_events(chunks: Iterable[pa.Table], path: Path, schema: pa.Schema = SCHEMA) -> None:
+def parquet(path: Path) -> str:
+    """SQL that reads this one file. DuckDB would take brackets for a pattern, and a folder `a=b` for a column."""
+    return f"read_parquet({quoted(glob.escape(str(path)))}, hive_partitioning = false)"
+
+
+def write_events(
+    chunks: Iterable[pa.Table],
+    path: Path,
+    schema: pa.Schema = SCHEMA,
+    reader: Reader | None = None,
+    notes: Path | None = None,
+) -> None:
+    """`reader` is what made the tokens of notes, and `notes` is their text, which is to stay beside `path`."""
     with ParquetWriter(path, schema, compression="zstd", write_page_checksum=True) as writer:
         for chunk in chunks:
             writer.write_table(chunk)
+        if reader is not None:
+            writer.add_key_value_metadata(describe(reader, notes))
+
+
+class DiskSort:
+    """Sorts rows on disk. Notes may be too long for the database's memory, so they wait in a file of their own."""
+
+    def __init__(self, scratch: Path, schema: pa.Schema) -> None:
+        self._folder, self._schema = Path(tempfile.mkdtemp(dir=scratch)), schema
+        self._has_text = "text" in schema.names
+        places = [("start", pa.int64()), ("length", pa.int64())] if self._has_text else []
+        stored = pa.schema([*(column for column in schema if column.name != "text"), *places])
+        self._rows = ParquetWriter(self._folder / "rows.parquet", stored, compression="zstd")
+        self._text = (self._folder / "text").open("wb")
+
+    def add(self, rows: pa.Table) -> None:
+        if self._has_text:
+            notes = rows["text"].cast(pa.large_binary())
+            lengths = np.asarray(pc.binary_length(notes).fill_null(0))
+            starts = self._text.tell() + np.cumsum(lengths) - lengths
+            self._text.writelines(notes.drop_null().to_pylist())
+            rows = rows.drop_columns("text").append_column("start", [starts]).append_column("length", [lengths])
+        self._rows.write_table(rows)
+
+    def close(self) -> None:
+        with self._text:
+            self._rows.close()
+
+    def rows(self, order: str) -> Iterator[pa.Table]:
+        """After `close`: all the rows, by the SQL columns in `order`. Notes that tie stay as they came."""
+        pa.default_memory_pool().release_unused()  # Or what Arrow has finished with adds to the sort's peak.
+        query = f"FROM {parquet(self._folder / 'rows.parquet')} ORDER BY {order}{', start' * self._has_text}"
+        with connect(self._folder, 1, 128) as db, (self._folder / "text").open("rb") as text:
+            for rows in map(pa.table, stream(db, query)):
+                for start, stop in by_bytes(rows["length"], TEXT_BYTES) if self._has_text else [(0, len(rows))]:
+                    part = rows[start:stop]
+                    if self._has_text:
+                        places = zip(part["length"].to_pylist(), part["start"].to_pylist(), strict=True)
+                        notes = [os.pread(text.fileno(), length, at) if length else None for length, at in places]
+                        part = part.append_column("text", pa.array(notes, pa.large_binary()))
+                    yield part.select(self._schema.names).cast(self._schema)
+        shutil.rmtree(self._folder)
 
 
 def sorted_on_disk(chunks: Iterable[Events], schema: pa.Schema) -> Iterator[Events]:
     """The same events in order of patient."""
-    with tempfile.TemporaryDirectory(prefix="phenomix-") as scratch, connect(Path(scratch), 1, 128) as db:
-        path = Path(scratch, "events.parquet")
-        write_events((chunk.to_arrow(schema) for chunk in chunks), path, schema)
-        pa.default_memory_pool().release_unused()  # Or what Arrow has finished with adds to the sort's peak.
-        for rows in stream(db, f"FROM read_parquet({quoted(path)}) ORDER BY patient_id"):
-            yield Events.from_arrow(pa.table(rows))
+    with scratch_folder() as scratch:
+        with closing(DiskSort(scratch, schema)) as sort:
+            for chunk in chunks:
+                sort.add(chunk.to_arrow(schema))
+        yield from map(Events.from_arrow, sort.rows("patient_id"))

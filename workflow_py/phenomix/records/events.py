@@ -13,17 +13,19 @@ import pyarrow.compute as pc
 from phenomix.io import tables
 from phenomix.io.cells import MISSING, NULLS, without
 from phenomix.io.errors import InputError
-from phenomix.text.tokeniser import tokenise_column
+from phenomix.text.reader import PLAIN, Reader
 
 MAX_COUNT = 2**31 - 1
-NEGATION = False  # For an events table's `text`.
 TEXT_BYTES = 1 << 22  # Tokenised at a time.
 ROUNDED_ID = r"^-?\d(?:[.,]\d+)?[eE]\+\d+$"
 ROUNDED_ID_ADVICE = "the id was rounded to a number such as 1.2E+18. Export it again, keeping the ids as text."
 SCHEMA = pa.schema({"patient_id": pa.string(), "source": pa.string(), "token": pa.string(), "count": pa.int32()})
 # `defines` names the conditions whose labels `prepare` made from the code, joined by SEPARATOR.
-CODE_COLUMNS, SEPARATOR = ("code", "system", "defines"), "|"
+CODE_COLUMNS, SEPARATOR = ("code", "system", "defines", "concept_id"), "|"
 FULL_SCHEMA = pa.schema([*SCHEMA, ("time", pa.timestamp("us")), *((name, pa.string()) for name in CODE_COLUMNS)])
+NOTES_SCHEMA = pa.schema(
+    [*map(FULL_SCHEMA.field, ("patient_id", "source", "time", "count")), ("text", pa.large_string())]
+)
 
 
 @dataclass(frozen=True)
@@ -75,34 +77,60 @@ class Events:
     count: np.ndarray
     time: np.ndarray | None = None  # NaT for a lasting fact, such as sex.
     codes: dict[str, Coded] = field(default_factory=dict)  # Those of CODE_COLUMNS that the table has.
+    text: Any = None  # An Arrow column of notes that are still to be read, null in the rows of tokens.
 
     def __getitem__(self, rows: Any) -> "Events":
+        text = self.text
+        if text is not None:
+            text = text[rows] if isinstance(rows, slice) else text.take(np.arange(len(text))[rows])
         time = None if self.time is None else self.time[rows]
         codes = {name: column[rows] for name, column in self.codes.items()}
-        return Events(self.patient[rows], self.source[rows], self.token[rows], self.count[rows], time, codes)
+        return Events(self.patient[rows], self.source[rows], self.token[rows], self.count[rows], time, codes, text)
+
+    @property
+    def written(self) -> np.ndarray:
+        """Which rows are notes."""
+        return np.zeros(len(self.count), bool) if self.text is None else np.asarray(self.text.is_valid())
+
+    def notes(self) -> pa.Table:
+        """The rows that are notes and count, in NOTES_SCHEMA."""
+        return self[self.written & (self.count > 0)].to_arrow(NOTES_SCHEMA)
+
+    def read(self, reader: Reader) -> Iterator["Events"]:
+        """The same events with each note replaced by its tokens, and by a row that counts nothing."""
+        rows, written = replace(self, text=None), np.flatnonzero(self.written)
+        yield replace(rows, count=self.count * ~self.written)
+        if len(written):
+            for note, words in tokenised(self.text.take(written), reader):
+                # A note's own code, such as its type, is not the code of each of its words.
+                yield replace(replace(rows, codes={})[written[note]], token=words)
 
     @property
     def schema(self) -> pa.Schema:
         optional = [*([] if self.time is None else ["time"]), *self.codes]
-        return pa.schema([*SCHEMA, *map(FULL_SCHEMA.field, optional)])
+        text = [] if self.text is None else [NOTES_SCHEMA.field("text")]
+        return pa.schema([*SCHEMA, *map(FULL_SCHEMA.field, optional), *text])
 
     def to_arrow(self, schema: pa.Schema = SCHEMA) -> pa.Table:
         """The columns of `schema`, null where the events lack one."""
         coded = {"patient_id": self.patient, "source": self.source, "token": self.token} | self.codes
         columns = {name: column.to_arrow() for name, column in coded.items() if name in schema.names}
         columns |= {"count": self.count} | ({} if self.time is None else {"time": self.time})
+        columns |= {} if self.text is None else {"text": self.text}
         return pa.table({name: columns.get(name, pa.nulls(len(self.count))) for name in schema.names}).cast(schema)
 
     @classmethod
     def from_arrow(cls, table: pa.Table) -> "Events":
         patient, source, token = (Coded.of(table[name]) for name in ("patient_id", "source", "token"))
         time = table["time"].to_numpy() if "time" in table.column_names else None
-        return cls(patient, source, token, table["count"].to_numpy(), time, _codes(table))
+        text = table["text"] if "text" in table.column_names else None
+        return cls(patient, source, token, table["count"].to_numpy(), time, _codes(table), text)
 
     def distinct_codes(self) -> Iterator[tuple[str | None, ...]]:
         """Source, token and CODE_COLUMNS of the events that have any of those, without most of the repeats."""
         coded = {"source": self.source, "token": self.token} | self.codes
         filled = ~np.all([column.blank() for column in self.codes.values()], axis=0) & (self.count > 0)
+        filled &= ~self.written
         positions = pa.table({name: column.codes[filled] for name, column in coded.items()})
         distinct = positions.group_by(list(coded), use_threads=False).aggregate([])
         words = {name: column.words.take(distinct[name]).to_pylist() for name, column in coded.items()}
@@ -135,8 +163,8 @@ class Clock:
         return of_word[spelled.codes]
 
 
-def read_events(events: tables.Source, dated: bool = True) -> Iterator[Events]:
-    """Check and tokenise an events table. Sources and tokens come in lower case. Times are read if `dated`."""
+def read_events(events: tables.Source, dated: bool = True, reader: Reader | None = PLAIN) -> Iterator[Events]:
+    """Check an events table. Sources and tokens come in lower case. Times are read if `dated`, and notes by `reader`."""
     name, empty, clock = tables.name_of(events), True, Clock()
     optional = ("token", "text", "count", *CODE_COLUMNS, *(["time"] if dated else []))
     for rows, chunk in tables.read_chunks(events, ("patient_id", "source"), optional, only=True):
@@ -145,9 +173,9 @@ def read_events(events: tables.Source, dated: bool = True) -> Iterator[Events]:
         if len(rows):
             place = pd.DataFrame(index=rows)
             place.attrs["name"] = name
-            for part in _checked(place, chunk, clock):
-                empty = empty and not len(part.count)
-                yield part
+            part = _checked(place, chunk, clock)
+            empty = empty and not len(part.count)
+            yield from [part] if reader is None or part.text is None else part.read(reader)
     if empty:
         raise InputError(f"{name} has no events. It needs a row for each patient, source and token.")
 
@@ -155,9 +183,9 @@ def read_events(events: tables.Source, dated: bool = True) -> Iterator[Events]:
 def in_order(events: tables.Source) -> bool:
     """Whether `read_events` gives the patients in order of id, as it does for what `prepare` writes."""
     last = pa.array([], pa.large_string())
-    for _, chunk in tables.read_chunks(events, ("patient_id", "source"), ("text",), only=True):
+    for _, chunk in tables.read_chunks(events, ("patient_id", "source"), only=True):
         ids = pa.concat_arrays([last, Coded.of(chunk["patient_id"]).to_arrow().drop_null()])
-        if "text" in chunk.column_names or pc.any(pc.less(ids[1:], ids[:-1])).as_py():
+        if pc.any(pc.less(ids[1:], ids[:-1])).as_py():
             return False
         last = ids[-1:]
     return True
@@ -185,7 +213,7 @@ def by_patient(chunks: Iterable[Events], size: int) -> Iterator[list[Events]]:
     yield from [before, batch] if before and not 0 < seen % size < size / 2 else [before + batch]
 
 
-def _checked(place: pd.DataFrame, chunk: pa.Table, clock: Clock) -> Iterator[Events]:
+def _checked(place: pd.DataFrame, chunk: pa.Table, clock: Clock) -> Events:
     def column(name: str) -> Any:
         return chunk[name] if name in chunk.column_names else pa.nulls(len(chunk), pa.string())
 
@@ -204,27 +232,26 @@ def _checked(place: pd.DataFrame, chunk: pa.Table, clock: Clock) -> Iterator[Eve
     if "text" not in chunk.column_names:
         tables.refuse(place, filled & ~has_token, "the token is blank. Fill it in or remove the row.")
     time = clock.read(place, chunk["time"]) if "time" in chunk.column_names else None
-    events = Events(patient, source, token, count, time, _codes(chunk))
-    yield replace(events, count=count * has_token)[rows]
-    written = np.flatnonzero(has_text & ~has_token)
-    if len(written):
-        for note, words in tokenised(notes.take(written), NEGATION):
-            # A note's own code, such as its type, is not the code of each of its words.
-            blanks = {name: Coded.of(pa.nulls(len(note), pa.string())) for name in events.codes}
-            yield replace(events[written[note]], token=words, codes=blanks)
+    text = pc.if_else(has_token, None, notes) if "text" in chunk.column_names else None
+    return Events(patient, source, token, count * (has_token | has_text), time, _codes(chunk), text)[rows]
 
 
 def _codes(table: pa.Table) -> dict[str, Coded]:
     return {name: Coded.of(table[name]) for name in CODE_COLUMNS if name in table.column_names}
 
 
-def tokenised(notes: Any, negation: bool) -> Iterator[tuple[np.ndarray, Coded]]:
-    """The words of a column of notes, each with its note's position, a few megabytes at a time."""
-    ends = np.cumsum(np.asarray(pc.binary_length(notes).fill_null(0)))
-    cuts = [0, *np.flatnonzero(np.diff(ends // TEXT_BYTES)) + 1, len(notes)]
-    for start, stop in pairwise(cuts if len(notes) else []):
-        note, codes, words = tokenise_column(notes[start:stop], negation)
-        yield start + note, Coded(codes, pa.array(words, pa.large_string()))
+def tokenised(notes: Any, reader: Reader | bool) -> Iterator[tuple[np.ndarray, Coded]]:
+    """The tokens of a column of notes, each with its note's position, a few megabytes at a time."""
+    reader = reader if isinstance(reader, Reader) else Reader(negation=reader)
+    for start, stop in by_bytes(pc.binary_length(notes), TEXT_BYTES):
+        found = reader.read(notes[start:stop])
+        yield start + found.note, Coded(found.code, pa.array(found.tokens, pa.large_string()))
+
+
+def by_bytes(lengths: Any, size: int) -> Iterator[tuple[int, int]]:
+    """The start and stop of runs of rows whose `lengths`, an Arrow column, add up to about `size`."""
+    ends = np.cumsum(np.asarray(lengths.fill_null(0)))
+    return pairwise([0, *np.flatnonzero(np.diff(ends // size)) + 1, len(ends)] if len(ends) else [])
 
 
 def _counts(place: pd.DataFrame, cells: Any) -> np.ndarray:

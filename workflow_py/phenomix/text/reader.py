@@ -35,11 +35,12 @@ class Mentions(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Reader:
-    """Without `lists` it gives the plain words of the SS3M paper, and with `negation` those of phenomix 0.1's option."""
+    """Without `lists` it gives the SS3M paper's plain words, and `negation` adds the rule of phenomix 0.1 to them."""
 
     lists: Lists = field(default_factory=dict)
     negation: bool = False
-    learned: bool = False  # Whether the next two have been learned from a cohort's notes.
+    learned: bool = False  # Whether the next three have been learned from a cohort's notes.
+    sources: tuple[str, ...] = ()  # Those that came as text.
     abbreviations: dict[str, str] = field(default_factory=dict)
     phrases: tuple[str, ...] = ()
     sought: tuple[str, ...] = ()  # Seeds and names of several words. They add tokens, and change no other.
@@ -62,7 +63,7 @@ class Reader:
         stored = json.loads(text)
         if stored.pop("version") > VERSION:
             raise InputError("These notes were read by a later phenomix. Upgrade phenomix.")
-        return cls(**stored | {name: tuple(stored[name]) for name in ("phrases", "sought")})
+        return cls(**stored | {name: tuple(stored[name]) for name in ("sources", "phrases", "sought")})
 
     def to_json(self) -> str:
         return json.dumps({"version": VERSION} | asdict(self), ensure_ascii=False)
@@ -70,6 +71,10 @@ class Reader:
     @property
     def plain(self) -> bool:
         return not self.lists
+
+    def reads_like(self, other: Self) -> bool:
+        """Whether the two differ in nothing but the phrases that they seek."""
+        return replace(self, sought=()) == replace(other, sought=())
 
     def long_forms(self, word: str) -> list[str]:
         """What `word` stands for, in each language in which it is an abbreviation."""

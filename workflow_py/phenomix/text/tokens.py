@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+MIN_PATIENTS = 11  # A token that fewer patients hold might identify them.
 # In the kernel's order. No word holds an underscore, so a prefix cannot collide with one.
 PREFIXES = {"affirmed": "", "negated": "no_", "family": "family_", "hypothetical": "maybe_"}
 CONTEXTS = tuple(PREFIXES)
