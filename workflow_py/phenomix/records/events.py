@@ -164,7 +164,7 @@ class Clock:
 
 
 def read_events(events: tables.Source, dated: bool = True, reader: Reader | None = PLAIN) -> Iterator[Events]:
-    """Check an events table. Sources and tokens come in lower case. Times are read if `dated`, and notes by `reader`."""
+    """Check an events table. Sources and tokens come in lower case. Times are read if `dated`, notes by `reader`."""
     name, empty, clock = tables.name_of(events), True, Clock()
     optional = ("token", "text", "count", *CODE_COLUMNS, *(["time"] if dated else []))
     for rows, chunk in tables.read_chunks(events, ("patient_id", "source"), optional, only=True):

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from phenomix.io import tables
 from phenomix.io.errors import InputError
 from phenomix.records.events import NOTES_SCHEMA, Coded, Events, by_bytes
+from phenomix.text.names import alternatives
 from phenomix.text.reader import Reader
 
 METADATA = (
@@ -116,7 +117,8 @@ class Notes:
             sample = pa.concat_tables([NOTES_SCHEMA.empty_table(), *self.chunks(ids[::step])])
             owners = ids.get_indexer(sample["patient_id"].to_pandas())
             reader = replace(learn(reader, sample["text"], owners), sources=self.sources)
-        return reader.seeking(phrases)
+        phrases = list(phrases)
+        return reader.seeking([*phrases, *(part for phrase in phrases for part in alternatives(phrase))])
 
     @cached_property
     def sources(self) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from phenomix.records.counts import Counts, Tally, added
 from phenomix.records.notes import Notes
 from phenomix.text.lexicon import spell
-from phenomix.text.reader import PLAIN, Reader
+from phenomix.text.reader import PLAIN, Reader, default_reader
 from phenomix.text.tokens import MIN_PATIENTS, PREFIXES, affirmed
 
 
@@ -34,11 +34,11 @@ class Reading:
         if self.chosen is not None:
             return self.chosen
         if self.notes is not None:
-            return Reader.default()
+            return default_reader()
         # Tokens alone show whether context was read, and which phrases were.
         marked = [counts for counts in self.given.values() if counts.tokens.str.startswith(PREFIXES["negated"]).any()]
         common = [token for counts in marked for token in counts.tokens[counts.n_patients() >= MIN_PATIENTS]]
-        return Reader.default().seeking(np.array(common, object)[affirmed(common)]) if marked else PLAIN
+        return default_reader().seeking(np.array(common, object)[affirmed(common)]) if marked else PLAIN
 
     @cached_property
     def counts(self) -> Mapping[str, Counts]:
@@ -77,7 +77,7 @@ class Reading:
     def learn(self, phrases: Iterable[str]) -> Self:
         if self.notes is None or self.reader.plain:
             return self
-        reader = self.notes.learn(self.reader, self.patients).seeking(phrases)
+        reader = self.notes.learn(self.reader, self.patients, phrases)
         if reader.reads_like(self.reader) and set(reader.sought) <= {*self.reader.sought, *self.tried}:
             return self
         counts = replace(self, chosen=reader).counts

@@ -123,14 +123,15 @@ def annotate(text: str, reader: Reader | None = None) -> pd.DataFrame:
     """
     if not isinstance(text, str):
         raise InputError(f"annotate takes the text of one note, not a {type(text).__name__}.")
-    found = (_default() if reader is None or reader.plain else reader).read(as_column([text]))
+    found = (default_reader() if reader is None or reader.plain else reader).read(as_column([text]))
     parts = np.array([split_token(token) for token in found.tokens], dtype=object).reshape(-1, 2)[found.code]
     places = pd.DataFrame({"start": found.start, "end": found.end}, dtype=np.int64)
     return places.assign(token=pd.array(parts[:, 1], "str"), context=pd.array(parts[:, 0], "str"))
 
 
 @lru_cache(maxsize=1)
-def _default() -> Reader:
+def default_reader() -> Reader:
+    """One that all may share, so that it is compiled once."""
     return Reader.default()
 
 

@@ -1,0 +1,187 @@
+"""Which of a vocabulary's words, phrases and codes a seed or a condition's name points to."""
+
+import logging
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from phenomix.io.errors import InputError
+from phenomix.records.cohort import Cohort
+from phenomix.text.lexicon import spell
+from phenomix.text.names import TokenIndex, alternatives, is_negated, stems
+from phenomix.text.tokens import MIN_PATIENTS, PREFIXES
+
+__all__ = ["Matches", "is_negated", "match_names", "match_seeds"]
+
+log = logging.getLogger(__name__)
+
+MOST_SHOWN = 5  # Tokens in one line of the account.
+MOST_LINES = 100  # Of matches, and of misses. `account` has them all.
+MOST_GUESSES = 20  # Misses for which near spellings are sought, which takes a pass over the vocabulary each.
+
+
+@dataclass
+class Matches:
+    """`matrix` is tokens by conditions. `account` says what was matched, and never names a rare token."""
+
+    conditions: list[str]
+    matrix: sparse.csc_array
+    found: list[str] = field(default_factory=list)
+    missed: list[str] = field(default_factory=list)
+
+    @property
+    def account(self) -> list[str]:
+        return [*self.found, *self.missed]
+
+    def log(self) -> None:
+        for level, lines in ((logging.INFO, self.found), (logging.WARNING, self.missed)):
+            for line in lines[:MOST_LINES]:
+                log.log(level, "%s", line)
+            if len(lines) > MOST_LINES:
+                log.log(level, "There are %s more like these.", f"{len(lines) - MOST_LINES:,}")
+
+
+def match_seeds(seeds: pd.DataFrame, cohort: Cohort, vocabulary: pd.DataFrame) -> Matches:
+    """`seeds` comes from `read_seeds`, and `cohort` from `learn` with their texts."""
+    index = TokenIndex(vocabulary["token"], cohort.reader, seeds["token"])
+    by_code, sources = _match_codes(seeds, cohort, vocabulary), vocabulary["source"].str.lower().to_numpy()
+    rows_of = []
+    for number, (seed, source) in enumerate(zip(seeds["token"], seeds["source"], strict=True)):
+        allowed = None if pd.isna(source) else sources == source
+        rows = index.find(seed, allowed)
+        rows_of.append(sorted({*rows, *(row for row in by_code[number] if allowed is None or allowed[row])}))
+
+    conditions, column_of = list(dict.fromkeys(seeds["condition"])), pd.factorize(seeds["condition"])[0]
+    by_seed = _matrix([dict.fromkeys(rows, 1.0) for rows in rows_of], len(vocabulary))
+    together = by_seed @ _matrix([{column: 1.0} for column in column_of], len(conditions)).T
+    matches = Matches(conditions, sparse.csc_array(together > 0, dtype=np.float32))
+    for (condition, seed), rows, said in zip(
+        seeds[["condition", "token"]].to_numpy(), rows_of, _describe(by_seed, cohort, vocabulary), strict=True
+    ):
+        if rows:
+            matches.found.append(f"The seed {seed!r} of {condition!r} matches {said}.")
+        else:
+            reason = _why_not(seed, cohort, vocabulary, guess=len(matches.missed) < MOST_GUESSES)
+            matches.missed.append(f"The seed {seed!r} of {condition!r} {reason}")
+    if unseeded := [name for name, n in zip(conditions, np.diff(matches.matrix.indptr), strict=True) if not n]:
+        reasons = [line for line in matches.missed if f" of {unseeded[0]!r} " in line][:MOST_SHOWN]
+        raise InputError(
+            f"{seeds.attrs.get('name', 'The seeds')}: no seed of {unseeded[0]!r} is among the tokens that the model "
+            f"may use. {' '.join(reasons)} Choose words, phrases or codes that {MIN_PATIENTS} or more patients have."
+        )
+    return matches
+
+
+def match_names(conditions: Sequence[str], cohort: Cohort, vocabulary: pd.DataFrame) -> Matches:
+    """A name counts as a phrase if the records have it. `cohort` comes from `learn` with the names."""
+    parts_of = [[] if is_negated(name) else alternatives(name) for name in conditions]
+    index = TokenIndex(
+        vocabulary["token"], cohort.reader, [*conditions, *(part for parts in parts_of for part in parts)]
+    )
+    exact: list[list[int]] = []
+    roots: list[set[str]] = []
+    for name, parts in zip(conditions, parts_of, strict=True):
+        whole = index.find(name) if parts and " " in spell([name])[0] else []
+        found = {} if whole else {part: index.find(part) for part in parts}
+        exact.append([*whole, *(row for rows in found.values() for row in rows)])
+        roots.append({stem for part, rows in found.items() if " " not in part or not rows for stem in stems(part)})
+
+    uses = Counter(stem for own in roots for stem in own)
+    weights = []
+    for rows, own in zip(exact, roots, strict=True):
+        weight: dict[int, float] = defaultdict(float)
+        for stem in sorted(own):  # A stem that several names share is divided among them.
+            for row in index.with_stem(stem):
+                weight[row] += 1 / uses[stem]
+        weights.append(weight | {row: max(weight[row], 1.0) for row in rows})
+
+    matches = Matches(list(conditions), _matrix(weights, len(vocabulary)))
+    for name, parts, weight, said in zip(
+        conditions, parts_of, weights, _describe(matches.matrix, cohort, vocabulary), strict=True
+    ):
+        if weight:
+            matches.found.append(f"The name {name!r} matches {said}.")
+        elif not parts and is_negated(name):
+            matches.found.append(f"The name {name!r} is a denial, so its words do not count in its favour.")
+        else:
+            matches.found.append(f"The name {name!r} matches nothing that the model may use.")
+    return matches
+
+
+def _matrix(columns: Sequence[dict[int, float]], n_rows: int) -> sparse.csc_array:
+    rows = np.array([row for column in columns for row in column], np.int32)
+    values = np.array([value for column in columns for value in column.values()], np.float32)
+    starts = np.cumsum([0, *map(len, columns)], dtype=np.int32)
+    matrix = sparse.csc_array((values, rows, starts), shape=(n_rows, len(columns)))
+    matrix.sort_indices()
+    return matrix
+
+
+def _match_codes(seeds: pd.DataFrame, cohort: Cohort, vocabulary: pd.DataFrame) -> dict[int, list[int]]:
+    """For each seed's position, the rows of the vocabulary that have it as their code, or a code under it."""
+    rows_of: dict[int, list[int]] = defaultdict(list)
+    codes = [number for number, seed in enumerate(seeds["token"]) if re.fullmatch(r"\S*\d\S*", seed)]
+    if not codes:
+        return rows_of
+    from phenomix.records.code_lists import match_codes, read_code_lists
+
+    tokens = vocabulary[["source", "token"]].assign(place=range(len(vocabulary))).astype(object)
+    tokens = tokens[~tokens["source"].isin(cohort.text_sources)].merge(cohort.codes, how="left")
+    lists = pd.DataFrame(
+        {"condition": [f"seed {number}" for number in codes], "code": seeds["token"].to_numpy()[codes]}
+    )
+    for row, name in match_codes(read_code_lists(lists), tokens)[["row", "condition"]].to_numpy():
+        rows_of[int(name.split()[1])].append(tokens["place"].iloc[row])
+    return rows_of
+
+
+def _describe(matrix: sparse.csc_array, cohort: Cohort, vocabulary: pd.DataFrame) -> Iterable[str]:
+    """For each column, its commonest tokens and how many patients have any of them."""
+    used = np.unique(matrix.indices)
+    held = sparse.csc_array(cohort.matrix(vocabulary.iloc[used]) > 0)
+    n_patients, tokens = np.diff(held.indptr), vocabulary["token"].iloc[used].tolist()
+    for start, stop in zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True):
+        own = np.searchsorted(used, matrix.indices[start:stop])
+        own = own[np.argsort(-n_patients[own], kind="stable")]
+        shown = list(dict.fromkeys(tokens[i] for i in own[:MOST_SHOWN] if n_patients[i] >= MIN_PATIENTS))
+        n_others = len({tokens[i] for i in own}) - len(shown)
+        what = ", ".join(map(repr, shown))
+        if n_others:
+            what = f"{what} and {n_others:,} more" if shown else "only rare codes, which are not shown,"
+        total = len(np.unique(held[:, own].indices)) if len(own) else 0
+        yield f"{what} in {f'{total:,}' if total >= MIN_PATIENTS else f'fewer than {MIN_PATIENTS}'} patients"
+
+
+def _why_not(seed: str, cohort: Cohort, vocabulary: pd.DataFrame, guess: bool) -> str:
+    spelled = spell([seed])[0]
+    if cohort.definitions["token"].isin([seed]).any() or _defines(seed, cohort.codes):
+        return "is a code that labels were made from, so the model may not see it."
+    held = {
+        context: any(
+            prefix + form in tokens and cohort.all_counts[source][:, [tokens.get_loc(prefix + form)]].nnz
+            for source, tokens in cohort.all_tokens.items()
+            for form in (seed, spelled)
+        )
+        for context, prefix in PREFIXES.items()
+    }
+    if vocabulary["token"].isin([seed, spelled]).any():
+        return "is not in the source that it names."
+    if held["affirmed"]:
+        return f"is in fewer than {MIN_PATIENTS} patients, so the rule of {MIN_PATIENTS} keeps it out of the model."
+    if any(held.values()):
+        return "is written, but never affirmed of the patient."
+    if " " in spelled and (not cohort.text_sources or cohort.reader.plain):
+        return "matches no token. A phrase can be found only in the notes' text, and these events have single words."
+    near = get_close_matches(seed, vocabulary["token"][~vocabulary["rare"].astype(bool)].unique()) if guess else []
+    return "matches no token." + (f" The nearest are {', '.join(map(repr, near))}." if near else "")
+
+
+def _defines(seed: str, codes: pd.DataFrame) -> bool:
+    defining = codes.dropna(subset=["defines", "code"])["code"].astype(str)
+    return bool(defining.str.lower().str.replace(".", "").str.startswith(seed.replace(".", "")).any())
