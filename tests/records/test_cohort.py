@@ -123,7 +123,7 @@ def test_a_flipped_byte_in_parquet_is_an_input_error(tmp_path, checksums):
     events = pd.DataFrame({"patient_id": ["1"], "source": "labs", "token": "sodium"})
     events.to_parquet(path := tmp_path / "e.parquet", compression=None, write_page_checksum=checksums)
     path.write_bytes(path.read_bytes().replace(b"sodium", b"podium" if checksums else b"\xffodium"))
-    with pytest.raises(InputError, match=r"e.parquet is"):
+    with pytest.raises(InputError, match=r"e.parquet(, row 1:| is)"):
         Cohort.from_events(path)
 
 
