@@ -1,30 +1,53 @@
 """Probabilities without labels: stacking weights and a prevalence, from the keywords as silver labels.
 
 `silver_mixture` gives each patient a probability from two pieces of evidence: the count of keywords, and the rest of
-the record. The weights are those with which the stack comes closest to these probabilities. Labels start from both.
+the record. The weights are those with which the stack comes closest to these probabilities. A name without seeds
+relies on the encoder's score instead, except as far as the tokens that spell it are what the encoder found too.
+docs/no-labels.md has the method, and names the cohorts on which the constants were chosen.
 """
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csc_array
 from scipy.special import expit
 
-from phenomix.models.phenotyper.learners import keyword_context, keyword_count
+from phenomix.models.phenotyper.learners import encoder, keyword_context, keyword_count
 from phenomix.models.phenotyper.learners.base import Task
-from phenomix.models.phenotyper.silver_mixture import MOST_HOLDERS, fit_mixture
+from phenomix.models.phenotyper.learners.keyword_context import CONTEXT, REGRESSION, beyond_length, standard
+from phenomix.models.phenotyper.silver_mixture import fit_mixture
 
-CONTEXT_SLOPE = 1, 0.5  # The prior mean and SD of the log-odds for each unit of the keywords' context.
+ENCODER = "encoder"
 # The mixture's class is what the keywords mark, which is never quite the condition, so its log-odds are too steep.
-# This factor cut the Brier score by 4% to 9% on five real cohorts, and raised it by 4% in simulations.
+# This factor cut the Brier score by up to 9% on six real cohorts, and raised it by 4% in simulations.
 SHRINKAGE = 0.7
 # For the same reason the prevalence is less sure than the mixture says. This is the further SD of its log-odds, where
 # the keywords find every case and where they find none. It was set so that intervals cover on the real cohorts.
-MISFIT_SD = 0.25, 1.25
+MISFIT_SD = 0.3, 1.3
+# A score that was fitted to the keywords predicts them better than it does the condition. The encoder's was not, so
+# its correlation with them is multiplied by this. It added 0.01 to 0.02 of AUROC on four cohorts.
+ENCODER_CREDIT = 2
+
 # The learners that stand in for the mixture, each with the weight that it keeps if too few have a keyword to tell.
-STAND_INS = {"any keyword": 1.0, "keyword count": 1.0, "keywords": 0.0, keyword_context.NAME: 0.5, "length": 0.0}
-STAND_IN_PRECISION = 0.05
+STAND_INS = {
+    "any keyword": 1,
+    "keyword count": 1,
+    "keywords": 0,
+    CONTEXT: 0.3,
+    REGRESSION: 0.2,
+    ENCODER: 0,
+    "length": 0,
+}
+STAND_IN_PRECISION = 0.05  # Of the prior about those weights: less than one patient's worth.
 SIGNED = {"length"}
+
+# For a name alone: the encoder's weight, and the bias and SD of the log-odds that its skewness gives. They are from
+# regressions on the labels of seven cohorts, where the Brier score was flat for weights from 1.3 to 2.1.
+NAME_WEIGHT, NAME_BIAS, NAME_SD = 1.7, 0.2, 1.0
+# Tokens that spell a name go from counting for nothing to counting as seeds, between these correlations with the
+# encoder's score. Most only share a word with the name, and a lower start cost up to 0.02 of AUROC.
+AGREEMENT = 0.7, 0.95
 
 
 class Silver(NamedTuple):
@@ -37,25 +60,80 @@ class Silver(NamedTuple):
 
 def fit_silver(task: Task, scores: Mapping[str, np.ndarray]) -> Silver:
     """`scores` has the asinh of each unsupervised learner's score, as patients by conditions."""
-    n_conditions = len(task.conditions)
-    weights = {name: np.zeros(n_conditions) for name in scores}
-    silver = Silver(weights, np.zeros(n_conditions), np.full(n_conditions, np.inf))
-    if not task.keywords.any():
-        return silver
+    by_keywords, by_encoder = _keyword_share(task, scores), _has_encoder(task, scores)
+    first, second = _from_keywords(task, scores, by_keywords > 0), _from_encoder(task, scores)
+    by_encoder = by_encoder * (1 - by_keywords)
 
+    def averaged(of_keywords: np.ndarray, of_encoder: np.ndarray) -> np.ndarray:
+        return by_keywords * of_keywords + by_encoder * of_encoder
+
+    log_odds = averaged(first.log_odds, second.log_odds)
+    variance = averaged(*(part.sd**2 + (part.log_odds - log_odds) ** 2 for part in (first, second)))
+    weights = {name: averaged(first.weights[name], second.weights[name]) for name in scores}
+    return Silver(weights, log_odds, np.where(by_keywords + by_encoder > 0, np.sqrt(variance), np.inf))
+
+
+def _blank(task: Task, scores: Mapping[str, np.ndarray]) -> Silver:
+    size = len(task.conditions)
+    return Silver({name: np.zeros(size) for name in scores}, np.zeros(size), np.zeros(size))
+
+
+def _has_encoder(task: Task, scores: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Whether the encoder drew anything for each condition."""
+    return np.ptp(scores[ENCODER], axis=0) > 0 if ENCODER in scores else np.zeros(len(task.conditions), bool)
+
+
+def _keyword_share(task: Task, scores: Mapping[str, np.ndarray]) -> np.ndarray:
+    """By condition, from 0 to 1: how far the answer rests on the keywords, and not on the encoder alone."""
+    share = task.keywords.any(axis=0).astype(float)
+    named = (share > 0) & _has_encoder(task, scores) & ~task.seeds.any(axis=0)
+    if named.any():
+        spelled, encoded = (standard(np.sinh(scores[name][:, named])) for name in ("keywords", ENCODER))
+        share[named] = np.interp((spelled * encoded).mean(axis=0), AGREEMENT, [0, 1])
+    return share
+
+
+def _from_encoder(task: Task, scores: Mapping[str, np.ndarray]) -> Silver:
+    """The prevalence is that of a yes-or-no variable as skewed as the score, since skewness = -2 sinh(log-odds / 2)."""
+    silver = _blank(task, scores)
+    if ENCODER in scores:
+        skewness = np.mean(standard(np.sinh(scores[ENCODER], dtype=float)) ** 3, axis=0)
+        silver.weights[ENCODER][:] = NAME_WEIGHT
+        silver.log_odds[:] = -2 * np.arcsinh(skewness / 2) - NAME_BIAS
+        silver.sd[:] = NAME_SD
+    return silver
+
+
+def _from_keywords(task: Task, scores: Mapping[str, np.ndarray], wanted: np.ndarray) -> Silver:
+    silver = _blank(task, scores)
+    if not wanted.any():
+        return silver
     counts, lengths = keyword_count.counts_and_lengths(task)
-    context = np.arcsinh(keyword_context.held_out(task))
-    honest = {**scores, keyword_context.NAME: context}
-    for column in np.flatnonzero(task.keywords.any(axis=0)):
-        mixture = fit_mixture(
-            counts[:, column], lengths[:, column], context[:, [column]], np.array([CONTEXT_SLOPE]), MOST_HOLDERS
-        )
-        stand_ins = {name: honest[name][:, column] for name in STAND_INS}
-        for name, weight in _closest_weights(stand_ins, expit(mixture.log_odds)).items():
-            weights[name][column] = SHRINKAGE * weight
+    held_out = keyword_context.held_out(task)
+    evidence = _evidence(task, held_out, counts, lengths)
+    unflattered = {**scores, **{name: np.arcsinh(score) for name, score in held_out.items()}}
+    for column in np.flatnonzero(wanted):
+        mixture = fit_mixture(counts[:, column], lengths[:, column], evidence[:, column])
+        stand_ins = {name: unflattered[name][:, column] for name in STAND_INS if name in scores}
+        for name, weight in _closest_weights(stand_ins, mixture.probabilities).items():
+            silver.weights[name][column] = SHRINKAGE * weight
         silver.log_odds[column] = mixture.logit_prevalence
         silver.sd[column] = np.hypot(mixture.sd, np.interp(1 - mixture.sensitivity, [0, 1], MISFIT_SD))
     return silver
+
+
+def _evidence(task: Task, held_out: Mapping[str, np.ndarray], counts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """One score of the record without its keywords. Each part counts by its squared correlation with them."""
+    parts = [(held_out[CONTEXT], 1), (beyond_length(held_out[REGRESSION], lengths), 1)]
+    for score in task.fitted(encoder).values():
+        rest = csc_array(score.weights * (task.keywords == 0))
+        parts.append(((task.corpus[score.block] @ rest).toarray(), ENCODER_CREDIT))
+    target = beyond_length(np.log1p(counts), lengths)
+    total = np.zeros(counts.shape)
+    for score, credit in parts:
+        tamed = np.arcsinh(standard(score))
+        total += np.maximum(credit * (target * tamed).mean(axis=0), 0) ** 2 * tamed
+    return standard(total)
 
 
 def _closest_weights(scores: Mapping[str, np.ndarray], probabilities: np.ndarray) -> dict[str, float]:
@@ -64,7 +142,7 @@ def _closest_weights(scores: Mapping[str, np.ndarray], probabilities: np.ndarray
 
     design = np.column_stack([np.ones(len(probabilities)), *scores.values()])
     centre = np.array([0, *(STAND_INS[name] for name in scores)])
-    lowest = [-np.inf, *(-np.inf if name in SIGNED else 0 for name in scores)]
+    lowest = np.array([-np.inf, *(-np.inf if name in SIGNED else 0 for name in scores)])
     precision = STAND_IN_PRECISION * np.diag([1e-3, *np.ones(len(scores))])
     weights = np.zeros(len(centre))
     for _ in range(30):

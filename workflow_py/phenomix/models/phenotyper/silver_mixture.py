@@ -1,6 +1,6 @@
 """A two-class latent class regression (Dayton and Macready 1988) of the seeds' count on the rest of the record.
 
-    P(case)        = logistic(intercept + slopes . evidence + length_slope * length)
+    P(case)        = logistic(intercept + slope * evidence + length_slope * length)
     count | class  ~ a hurdle negative binomial (Mullahy 1986), whose log mean is linear in length
 
 `evidence` scores the record without its seeds, and `length` is its log length without them. The model is conditional
@@ -9,8 +9,8 @@ of a count above zero. With no shift the counts are plain negative binomial. Wit
 or not at all, or else everyone was picked for having it. So dense and sparse counts are one model.
 
 Two things identify the classes: repeated seeds, and a share of seed holders that levels off as the evidence grows.
-Where neither does, the priors decide, and the posterior is as wide as they are. docs/no-labels.md says which cohorts
-guided them.
+Where neither does, the priors decide, and the posterior is as wide as they are. The priors and other constants were
+chosen on the cohorts and simulations that docs/no-labels.md names.
 """
 
 from typing import NamedTuple, Self
@@ -21,27 +21,38 @@ from scipy.special import expit, gammaln, log_expit, logit
 # The likelihood is tempered to count for no more seed holders than this (a power posterior; Miller and Dunson 2019).
 # No model of counts is exact, and in a huge cohort its slightest misfit would outweigh every prior.
 MOST_HOLDERS = 2000
-# Patients are pooled in cells this wide in log count, length and evidence. Finer cells changed no figure.
-COUNT_STEP, LENGTH_STEP, EVIDENCE_STEP = 0.2, 0.5, 0.4
+COUNT_STEP, LENGTH_STEP, EVIDENCE_STEP = 0.2, 0.5, 0.4  # Patients are pooled in cells this wide, on log scales.
 STARTS = 0.6, 0.04  # The search starts with these shares of the seed holders as cases: most of them, and very few.
 MAX_ITERATIONS, TOLERANCE = 60, 2e-3  # The tolerance is on the log posterior.
 DIFFERENCE = 1e-6  # The step of the numerical derivatives.
 
 
+class Dependence(NamedTuple):
+    """How far a control who resembles the cases gathers seeds too, as shares of the evidence's log-odds."""
+
+    on_hurdle: float
+    on_mean: float
+
+
+# Controls who were investigated for a condition have its seeds and its context, and so do mild cases. The data hardly
+# tell the two apart, and an estimated dependence swung between extremes. So the posterior is an even average of these.
+DEPENDENCES = Dependence(0, 0.05), Dependence(0.35, 0.2)
+
+
 class Parameters(NamedTuple):
-    """Each is a column, with a row for each point of the parameter space that is being tried."""
+    """Arrays with a row for each point that is being tried. The last four have a column for controls, then cases."""
 
     intercept: np.ndarray
+    slope: np.ndarray
     length_slope: np.ndarray
-    log_means: np.ndarray  # This and the next three have two columns: for controls, and for cases.
+    log_means: np.ndarray
     elasticities: np.ndarray  # The slopes of the log means in length.
     log_shapes: np.ndarray
     hurdle_shifts: np.ndarray
-    slopes: np.ndarray  # A column for each piece of evidence.
 
     @classmethod
     def of(cls, points: np.ndarray) -> Self:
-        return cls(*np.split(np.atleast_2d(points), [1, 2, 4, 6, 8, 10], axis=1))
+        return cls(*np.split(np.atleast_2d(points), [1, 2, 3, 5, 7, 9], axis=1))
 
 
 class Records(NamedTuple):
@@ -49,7 +60,7 @@ class Records(NamedTuple):
 
     counts: np.ndarray
     lengths: np.ndarray  # Centred.
-    evidence: np.ndarray  # Patients by scores, each about standard.
+    evidence: np.ndarray  # Standardised.
     sizes: np.ndarray  # The patients that each row stands for.
 
     @property
@@ -62,40 +73,44 @@ class Records(NamedTuple):
 
 
 class Mixture(NamedTuple):
-    log_odds: np.ndarray  # Of each patient being a case.
+    probabilities: np.ndarray  # Of each patient being a case.
     logit_prevalence: float
     sd: float  # Of `logit_prevalence`, if the model holds.
     sensitivity: float  # The chance that a case of average length has a seed.
 
 
-def fit_mixture(
-    counts: np.ndarray, lengths: np.ndarray, evidence: np.ndarray, slope_prior: np.ndarray, most_holders: float
-) -> Mixture:
-    """The posterior mode, with Laplace's approximation. `slope_prior` has a mean and an SD for each score."""
+def fit_mixture(counts: np.ndarray, lengths: np.ndarray, evidence: np.ndarray) -> Mixture:
+    """Each argument is by patient."""
     patients = Records(counts, lengths - lengths.mean(), evidence, np.ones(len(counts)))
-    posterior = Posterior(_pooled(patients), slope_prior, most_holders)
-    modes = [posterior.mode(_start(posterior.cells, share, slope_prior[:, 0])) for share in STARTS]
-    mode = max(modes, key=posterior.log_density)
-
-    nearby = _logit_prevalence(Parameters.of(_neighbours(mode)), posterior.cells)
-    gradient = (nearby[1:] - nearby[0]) / DIFFERENCE
-    variance = gradient @ np.linalg.solve(posterior.derivatives(mode)[1], gradient)
-
-    parameters = Parameters.of(mode)
-    controls, cases = _log_joint(parameters, patients)
-    return Mixture((cases - controls)[0], nearby[0], np.sqrt(variance), expit(_logit_sensitivity(parameters)).item())
+    cells = _pooled(patients)
+    fits = [Posterior(cells, dependence).laplace(patients) for dependence in DEPENDENCES]
+    probabilities, logits, sds, sensitivities = map(np.array, zip(*fits, strict=True))
+    sd = np.sqrt(np.mean(sds**2) + logits.var())
+    return Mixture(probabilities.mean(axis=0), logit(expit(logits).mean()), sd, sensitivities.mean())
 
 
 class Posterior:
-    def __init__(self, cells: Records, slope_prior: np.ndarray, most_holders: float) -> None:
-        self.cells, self.slope_prior = cells, slope_prior
-        self.weights = cells.sizes * min(1, most_holders / max(cells.n_holders, 1))
+    def __init__(self, cells: Records, dependence: Dependence) -> None:
+        self.cells, self.dependence = cells, dependence
+        self.weights = cells.sizes * min(1, MOST_HOLDERS / max(cells.n_holders, 1))
+
+    def laplace(self, patients: Records) -> Mixture:
+        """The estimates at the highest mode, and the prevalence's SD by the delta method."""
+        mode = max((self.mode(_start(self.cells, share)) for share in STARTS), key=self.log_density)
+        nearby = _logit_prevalence(Parameters.of(_neighbours(mode)), self.cells)
+        gradient = (nearby[1:] - nearby[0]) / DIFFERENCE
+        variance = gradient @ np.linalg.solve(self.derivatives(mode)[1], gradient)
+
+        parameters = Parameters.of(mode)
+        controls, cases = _log_joint(parameters, patients, self.dependence)
+        sensitivity = expit(_logit_sensitivity(parameters)).item()
+        return Mixture(expit(cases - controls)[0], nearby[0], np.sqrt(variance), sensitivity)
 
     def terms(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each point, the log likelihood of each cell and the standard normal residual of each prior."""
         parameters = Parameters.of(points)
-        likelihoods = np.logaddexp(*_log_joint(parameters, self.cells))
-        return likelihoods, _prior_residuals(parameters, self.cells, self.slope_prior)
+        likelihoods = np.logaddexp(*_log_joint(parameters, self.cells, self.dependence))
+        return likelihoods, _prior_residuals(parameters, self.cells)
 
     def log_density(self, point: np.ndarray) -> float:
         likelihoods, residuals = self.terms(point)
@@ -128,11 +143,10 @@ class Posterior:
 def hurdle_log_pmf(counts: np.ndarray, log_mean: np.ndarray, log_shape: np.ndarray, shift: np.ndarray) -> np.ndarray:
     """A negative binomial truncated at zero, times the chance of any count, whose log-odds are moved by `shift`."""
     shape = np.exp(log_shape)
-    log_odds = _logit_any(log_mean, log_shape)
     distinct, position = np.unique(counts, return_inverse=True)
     coefficient = (gammaln(distinct + shape) - gammaln(shape) - gammaln(distinct + 1))[..., position]
-    truncated = coefficient + counts * log_expit(log_mean - log_shape) - log_odds
-    return np.where(counts > 0, truncated + log_odds + shift, 0) + log_expit(-log_odds - shift)
+    against_none = coefficient + counts * log_expit(log_mean - log_shape) + shift * (counts > 0)
+    return against_none + log_expit(-_logit_any(log_mean, log_shape) - shift)
 
 
 def _logit_any(log_mean: np.ndarray, log_shape: np.ndarray) -> np.ndarray:
@@ -143,58 +157,73 @@ def _logit_any(log_mean: np.ndarray, log_shape: np.ndarray) -> np.ndarray:
 
 def _class_log_odds(parameters: Parameters, records: Records) -> np.ndarray:
     """Of being a case, before the seeds are seen."""
-    return parameters.intercept + parameters.length_slope * records.lengths + parameters.slopes @ records.evidence.T
+    return parameters.intercept + parameters.slope * records.evidence + parameters.length_slope * records.lengths
 
 
-def _log_joint(parameters: Parameters, records: Records) -> tuple[np.ndarray, np.ndarray]:
+def _log_joint(parameters: Parameters, records: Records, dependence: Dependence) -> tuple[np.ndarray, np.ndarray]:
     """log P(class, count | length, evidence) as points by records, for controls and for cases."""
 
-    def of_counts(column: list[int]) -> np.ndarray:
+    def of_counts(column: list[int], resemblance: np.ndarray | float) -> np.ndarray:
         log_mean = parameters.log_means[:, column] + parameters.elasticities[:, column] * records.lengths
-        log_shape, shift = parameters.log_shapes[:, column], parameters.hurdle_shifts[:, column]
-        return hurdle_log_pmf(records.counts, log_mean, log_shape, shift)
+        log_mean += dependence.on_mean * resemblance
+        shift = parameters.hurdle_shifts[:, column] + dependence.on_hurdle * resemblance
+        return hurdle_log_pmf(records.counts, log_mean, parameters.log_shapes[:, column], shift)
 
     log_odds = _class_log_odds(parameters, records)
     log_control = log_expit(-log_odds)
-    return log_control + of_counts([0]), log_control + log_odds + of_counts([1])
+    controls, cases = of_counts([0], parameters.slope * records.evidence), of_counts([1], 0)
+    return log_control + controls, log_control + log_odds + cases
 
 
 def _logit_prevalence(parameters: Parameters, records: Records) -> np.ndarray:
-    return logit(expit(_class_log_odds(parameters, records)) @ records.sizes / records.sizes.sum())
+    prevalence = expit(_class_log_odds(parameters, records)) @ records.sizes / records.sizes.sum()
+    return logit(np.clip(prevalence, 1e-9, 1 - 1e-9))
 
 
 def _logit_sensitivity(parameters: Parameters) -> np.ndarray:
     return (_logit_any(parameters.log_means, parameters.log_shapes) + parameters.hurdle_shifts)[:, 1]
 
 
-def _prior_residuals(parameters: Parameters, records: Records, slope_prior: np.ndarray) -> np.ndarray:
+def _prior_residuals(parameters: Parameters, records: Records) -> np.ndarray:
     """Points by priors. The log prior is minus half the sum of their squares."""
-    share = records.holder_share
     control_mean, case_mean = parameters.log_means.T
     control_elasticity, case_elasticity = parameters.elasticities.T
     control_shape, case_shape = parameters.log_shapes.T
     control_shift, case_shift = parameters.hurdle_shifts.T
-    usual_sensitivity = logit(share + 0.55 * (1 - share)) + np.logaddexp(0, case_mean)
+    usual_prevalence, scale = _prevalence_prior(records)
+    share = records.holder_share
+    usual_sensitivity = logit(share + 0.65 * (1 - share)) + np.logaddexp(0, case_mean)
     residuals = [
-        # A condition is about as common as its seeds, though the data can say otherwise.
-        _student((_logit_prevalence(parameters, records) - np.log(share)) / 0.7, 3),
-        # A seed that occurs once finds a little over half of the cases, and one that is repeated finds more.
+        _student((_logit_prevalence(parameters, records) - usual_prevalence) / scale, 3),
+        # A seed that occurs once finds about two thirds of the cases, and one that is repeated finds more.
         _student((_logit_sensitivity(parameters) - usual_sensitivity) / 0.6, 6),
         # Cases have some twenty times as many seeds as controls, and seldom under eight times.
         (case_mean - control_mean - 3) / 3,
         np.logaddexp(0, (2.5 - case_mean + control_mean) / 0.4),
-        # Length says little about the class, and counts grow more slowly than it does.
-        parameters.length_slope[:, 0] / 0.3,
+        # The evidence is informative, and cases have somewhat longer records.
+        (parameters.slope[:, 0] - 0.8) / 0.5,
+        (parameters.length_slope[:, 0] - 0.25) / 0.3,
+        # Counts grow more slowly than length does, and are overdispersed, most of all among controls.
         (control_elasticity - 0.6) / 0.3,
         (case_elasticity - control_elasticity) / 0.2,
-        # Counts are overdispersed, in both classes alike.
-        (control_shape - 0.5) / 0.7,
-        (case_shape - control_shape) / 0.5,
+        control_shape / 0.7,
+        (case_shape - control_shape - 0.5) / 0.5,
         # There is usually no hurdle, but it may be of any height. It comes from how records are kept, not from class.
         _student(control_shift / 0.7, 1),
         (case_shift - control_shift) / 0.2,
     ]
-    return np.column_stack([*residuals, (parameters.slopes - slope_prior[:, 0]) / slope_prior[:, 1]])
+    return np.column_stack(residuals)
+
+
+def _prevalence_prior(records: Records) -> tuple[float, float]:
+    """The centre and scale of its log-odds. A condition is about as common as a seed that occurs once.
+
+    Where seeds are often repeated, having one means less, and the counts themselves say more.
+    """
+    share = records.holder_share
+    repeated = records.sizes @ (records.counts > 1) / max(records.n_holders, 1)
+    capped = share / (1 + share**3 * 2 / 3)  # The share itself while it is small, and 60% if everyone has a seed.
+    return logit(capped) + 0.2 - 2 * repeated, 0.7 + 0.5 * repeated
 
 
 def _student(deviation: np.ndarray, degrees_of_freedom: float) -> np.ndarray:
@@ -209,23 +238,16 @@ def _neighbours(point: np.ndarray) -> np.ndarray:
 
 def _pooled(patients: Records) -> Records:
     """Like patients as one row, so that the cost of a fit hardly grows with the cohort."""
-    scaled = [
-        np.log1p(patients.counts) / COUNT_STEP,
-        patients.lengths / LENGTH_STEP,
-        *patients.evidence.T / EVIDENCE_STEP,
-    ]
+    scaled = np.log1p(patients.counts) / COUNT_STEP, patients.lengths / LENGTH_STEP, patients.evidence / EVIDENCE_STEP
     bins = np.rint(scaled).astype(int)
     bins -= bins.min(axis=1, keepdims=True)
-    _, cell, sizes = np.unique(
-        np.ravel_multi_index(bins, bins.max(axis=1) + 1), return_inverse=True, return_counts=True
-    )
-    counts, lengths, *evidence = (
-        np.bincount(cell, column) / sizes for column in (patients.counts, patients.lengths, *patients.evidence.T)
-    )
-    return Records(np.rint(counts), lengths, np.column_stack(evidence), sizes)
+    numbers = np.ravel_multi_index(tuple(bins), bins.max(axis=1) + 1)
+    sizes, *sums = (np.bincount(numbers, column) for column in (patients.sizes, *patients[:3]))
+    counts, lengths, evidence = np.array(sums)[:, sizes > 0] / sizes[sizes > 0]
+    return Records(np.rint(counts), lengths, evidence, sizes[sizes > 0])
 
 
-def _start(cells: Records, case_share: float, slopes: np.ndarray) -> np.ndarray:
+def _start(cells: Records, case_share: float) -> np.ndarray:
     """Rough moments, taking as cases that share of the seed holders who have the most seeds."""
     share = cells.holder_share
     order = np.argsort(-cells.counts, kind="stable")
@@ -243,4 +265,4 @@ def _start(cells: Records, case_share: float, slopes: np.ndarray) -> np.ndarray:
         shift = max(np.log(0.5 / mean_repeats), 0)
         control_mean -= shift
     log_means = min(control_mean, case_mean - 1.5), case_mean
-    return np.r_[logit(case_share * share), 0, log_means, 0.6, 0.6, 0.5, 0.5, shift, shift, slopes]
+    return np.r_[logit(case_share * share), 1, 0, log_means, 0.6, 0.6, 0.5, 0.5, shift, shift]
