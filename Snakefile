@@ -25,6 +25,7 @@ rule all:
 
 onsuccess:
     record_provenance()
+    report_left_out()
 
 
 onerror:

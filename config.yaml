@@ -2,10 +2,13 @@
 # They are checked against rules/config.schema.yaml before any job starts.
 
 data: null # A folder of records. null is the built-in simulated hospital.
-format: mimic3 # mimic3, mimic4, omop, meds or events.
+format: mimic3 # mimic3, mimic4, omop, meds, fhir or events.
 cohort: null # Results go to results/<cohort>/. null is the name of the data's folder, or `synthetic`.
 seed: 0 # For the simulators, the split, the labelled patients, the samplers and the bootstrap.
 max_threads: 8 # The most that one job asks for. Small data gets one.
+# Phenotyper's text encoder: a folder, or none. null is the one from `phenomix download`, if it is there.
+# With an encoder, Table 2 gains a column at 0% of the labels, for Phenotyper from the conditions' names alone.
+encoder: null
 
 hospital: # The built-in data.
   n_patients: 2000

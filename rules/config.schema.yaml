@@ -12,10 +12,11 @@ type: object
 additionalProperties: false
 properties:
   data: *text
-  format: {enum: [mimic3, mimic4, omop, meds, events]}
+  format: {enum: [mimic3, mimic4, omop, meds, fhir, events]}
   cohort: *text
   seed: {type: integer, minimum: 0, maximum: 2147483647}
   max_threads: *count
+  encoder: *text
   hospital:
     type: object
     additionalProperties: false

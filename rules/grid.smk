@@ -3,7 +3,13 @@
 from phenomix.study.ss3m.grid import MODELS, SAMPLERS, Cell, cells
 
 SHOWCASE = config["showcase"]
-GRID = cells(config["models"], {*config["n_phenotypes"], SHOWCASE["n_phenotypes"]}, config["label_percents"])
+SHOWCASE_CELL = Cell("ss3m", SHOWCASE["n_phenotypes"], SHOWCASE["label_percent"])
+GRID = cells(
+    config["models"],
+    {*config["n_phenotypes"], SHOWCASE["n_phenotypes"]},
+    config["label_percents"],
+    names_alone=config["encoder"] != "none",
+)
 
 
 def sweeps(model):
@@ -12,6 +18,13 @@ def sweeps(model):
 
 def sweeps_option(model):
     return f"--sweeps {sweeps(model)}" if sweeps(model) else ""
+
+
+def cell_options(wildcards):
+    cell = Cell.parse(wildcards.cell)
+    if cell.model == "phenotyper":
+        return f"--encoder {shlex.quote(config['encoder'])}"
+    return "--showcase" if cell == SHOWCASE_CELL else ""
 
 
 def cell_minutes(wildcards, input, attempt):
@@ -37,6 +50,7 @@ rule cell:
         cell=rf"({'|'.join(name for name in MODELS if name not in SAMPLERS)})-\d+",
     params:
         sweeps=lambda wildcards: sweeps_option(Cell.parse(wildcards.cell).model),
+        options=cell_options,
         seed=config["seed"],
         code=lambda wildcards: code_hash("study.ss3m.cell", MODELS[Cell.parse(wildcards.cell).model].module),
     threads: cell_threads
@@ -45,7 +59,7 @@ rule cell:
         runtime=cell_minutes,
     shell:
         "{PHENOMIX} study cell {wildcards.cell} {input.events:q} {input.split:q} {input.labels:q} {params.sweeps}"
-        " --seed {params.seed} --threads {threads} -o {output.scores:q} > {log:q} 2>&1"
+        " {params.options} --seed {params.seed} --threads {threads} -o {output.scores:q} > {log:q} 2>&1"
 
 
 use rule cell as ss3m_cell with:
@@ -65,6 +79,7 @@ rule tables:
     output:
         table2=f"{OUT}/table2.csv",
         table3=f"{OUT}/table3.csv",
+        left_out=f"{OUT}/left_out.csv",
     log:
         f"{OUT}/logs/tables.log",
     params:
@@ -84,7 +99,8 @@ rule tables:
 rule accuracy:
     """Table 2 as a plot, and in Markdown."""
     input:
-        rules.tables.output.table2,
+        table2=rules.tables.output.table2,
+        left_out=rules.tables.output.left_out,
     output:
         figure=f"{OUT}/accuracy.png",
         markdown=f"{OUT}/table2.md",
@@ -97,4 +113,12 @@ rule accuracy:
     resources:
         mem_mb=memory(500),
     shell:
-        "{PHENOMIX} study accuracy {input:q} -o {OUT:q} > {log:q} 2>&1"
+        "{PHENOMIX} study accuracy {input.table2:q} -o {OUT:q} > {log:q} 2>&1"
+
+
+def report_left_out():
+    """Say at the end of a run which cells had more conditions than phenotypes."""
+    from phenomix.study.results import read_result
+
+    if (file := Path(rules.tables.output.left_out)).exists() and (n_cells := len(read_result(file))):
+        logger.warning(f"{n_cells} cells of Table 2 have more conditions than phenotypes, and are left out: see {file}.")

@@ -1,7 +1,7 @@
 """What the phenotypes look like, SS3M's against MC3M's: coherence, Figures 4 and 5, the expert review and Figure 3."""
 
 SHOWN = {
-    "ss3m": f"{OUT}/cells/{Cell('ss3m', SHOWCASE['n_phenotypes'], SHOWCASE['label_percent'])}.model",
+    "ss3m": f"{OUT}/cells/{SHOWCASE_CELL}.model",
     "mc3m": f"{OUT}/cells/mc3m.model",
 }
 

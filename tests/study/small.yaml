@@ -2,6 +2,7 @@
 hospital: {n_patients: 200, tokens_per_patient: 80}
 n_phenotypes: [42]
 label_percents: [10, 100]
+encoder: none
 bootstrap: 100
 sweeps: {ss3m_published: 20, ss3m: 20, mc3m: 20, phenotyper: 20}
 showcase: {n_phenotypes: 42, label_percent: 100}

@@ -71,6 +71,8 @@ def test_the_report_is_offline_and_claims_no_ratings(study):
     page = (study / "results/synthetic/report.html").read_text()
     assert "is simulated" in page and "No expert has rated" in page
     assert '<small class="paper">0.846</small>' in page  # The paper's L1 regression, with every label.
+    links = set(re.findall('href="#(.+?)"', page))
+    assert len(links) == 8 and all(f'id="{link}"' in page for link in links)
     assert all(source.startswith("data:") for source in re.findall('src="(.{5})', page))
 
 
@@ -114,6 +116,27 @@ def test_shuffled_events_on_one_core_give_the_same_table(study, tmp_path):
     pd.testing.assert_frame_equal(mine, expected, check_dtype=False, check_exact=True)
 
 
+def test_cells_with_more_conditions_than_phenotypes_are_left_out_and_reported(study, tmp_path):
+    copy = shutil.copytree(study, tmp_path / "study")
+    settings = ["models=[ss3m,knn]", "n_phenotypes=[8,42]", "showcase={n_phenotypes: 8}", "label_percents=100"]
+    assert "1 cells of Table 2 have more conditions" in workflow(copy, "--config", *settings)
+    results = copy / "results/synthetic"
+    assert pd.read_csv(results / "left_out.csv").to_numpy().tolist() == [["ss3m", 8, 100, 40]]
+    assert set(pd.read_csv(results / "table2.csv")["n_phenotypes"].dropna()) == {42}
+    for page in ("report.html", "table2.md"):
+        assert "left out: SS3M, P = 8 at 100% of the labels" in (results / page).read_text()
+
+
+def test_the_encoder_adds_a_column_for_names_alone(study, encoder, tmp_path):
+    copy = shutil.copytree(study, tmp_path / "study")
+    settings = [f"encoder={encoder}", "models=[phenotyper,knn]", "label_percents=10"]
+    workflow(copy, "results/synthetic/table2.md", "--config", *settings)
+    names_alone = pd.read_csv(copy / "results/synthetic/table2.csv").query("label_percent == 0")
+    assert set(names_alone["model"]) == {"phenotyper"} and names_alone["auroc"].min() > 0.6
+    lines = (copy / "results/synthetic/table2.md").read_text().splitlines()
+    assert "| 0% | 10% |" in lines[0] and {line.count("|") for line in lines} == {4}
+
+
 def test_returned_ratings_add_figure3_to_the_report_and_refit_nothing(study, tmp_path):
     copy = shutil.copytree(study, tmp_path / "study")
     items = pd.read_csv(next(copy.glob("results/synthetic/review/keys/*.csv")))[["item"]]
@@ -124,7 +147,7 @@ def test_returned_ratings_add_figure3_to_the_report_and_refit_nothing(study, tmp
         sheet.to_csv(copy / f"returned/{rater}.csv", index=False)
     assert rules_in(workflow(copy, "--config", "ratings=returned")) == {"figure3", "report", "all"}
     page = (copy / "results/synthetic/report.html").read_text()
-    assert "Cohen's" in page and "No expert has rated" not in page
+    assert "Cohen's" in page and "Mean coherence was" in page and "No expert has rated" not in page
 
 
 @pytest.mark.parametrize(

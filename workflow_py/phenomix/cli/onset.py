@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from phenomix.cli import options
+from phenomix.cli.fit_options import scorer
 
 if TYPE_CHECKING:
     from phenomix import Phenotyper
@@ -62,11 +63,11 @@ def onset(
 
 
 def load_phenotyper(file: Path, threads: int | None, source_check: bool) -> "Phenotyper":
-    from phenomix import InputError, Phenotyper, load
+    from phenomix import InputError, Phenotyper
 
-    model = load(file)
+    model = scorer(file, threads, source_check)
     if not isinstance(model, Phenotyper) or not model.conditions_:
         raise InputError(
             f"{file.name} gives no calibrated probabilities. Make one with `phenomix fit` and its default model."
         )
-    return model.set_params(n_jobs=threads, check_sources=source_check)
+    return model

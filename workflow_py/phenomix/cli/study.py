@@ -9,10 +9,10 @@ from phenomix.cli import options
 from phenomix.cli.options import FILE, FOLDER
 
 COUNT = click.IntRange(min=1)
-percent = click.option("--percent", type=click.IntRange(1, 100), required=True, help="Share of labels.")
+percent = click.option("--percent", type=click.IntRange(0, 100), required=True, help="Share of labels.")
 phenotypes = click.option("--phenotypes", type=COUNT, required=True, help="Number of phenotypes.")
 sweeps = click.option("--sweeps", type=COUNT, help="[default: the model's own]")
-to_file, to_folder = options.output("File to write."), options.output("Folder to write in.")
+to_file, to_folder = options.output_file("File to write."), options.output_folder("Folder to write in.")
 
 
 def files(*names: str) -> Any:
@@ -72,18 +72,30 @@ def recovery(fits: tuple[Path, ...], seed: int, output: Path) -> None:
 @study.command()
 @click.argument("name")
 @files("events", "split", "labels")
+@click.option("--encoder", metavar="DIR|none", help="Phenotyper's text encoder.")
+@click.option("--showcase", is_flag=True, help="The figures need this cell's model.")
 @sweeps
 @options.seed
 @options.threads
 @to_file
 def cell(
-    name: str, events: Path, split: Path, labels: Path, sweeps: int | None, seed: int, threads: int | None, output: Path
+    name: str,
+    events: Path,
+    split: Path,
+    labels: Path,
+    sweeps: int | None,
+    seed: int,
+    threads: int | None,
+    output: Path,
+    **settings: Any,
 ) -> None:
     """Fit one cell of Table 2, such as ss3m-P160-75, and score the test patients."""
     from phenomix.study.ss3m.cell import score_cell
     from phenomix.study.ss3m.grid import Cell
 
-    score_cell(Cell.parse(name), events, split, labels, output, n_sweeps=sweeps, random_state=seed, n_jobs=threads)
+    score_cell(
+        Cell.parse(name), events, split, labels, output, n_sweeps=sweeps, random_state=seed, n_jobs=threads, **settings
+    )
 
 
 @study.command()
@@ -169,7 +181,7 @@ def review_kit(prepared: Path, seed: int, output: Path, **models: Path) -> None:
 
 @study.command()
 @click.argument("ratings", type=FILE, nargs=-1, required=True)
-@options.output("The kit's folder, which has the keys.")
+@options.output_folder("The kit's folder, which has the keys.")
 def figure3(ratings: tuple[Path, ...], output: Path) -> None:
     """Draw Figure 3 from each rater's file."""
     from phenomix.study.expert_review.ratings import write_figure3

@@ -18,8 +18,9 @@ def data_name(prepared: Path) -> str:
     return prepared.absolute().parent.name + (" (simulated)" if is_simulated(prepared) else "")
 
 
-def read_result(file: Path) -> pd.DataFrame:
-    """Names stay text, even a condition called `250` or `NA`. The other columns are numbers."""
+def read_result(file: Path, *numeric: str) -> pd.DataFrame:
+    """Names stay text, even a condition called `250` or `NA`. The other columns, or just those named, are numbers."""
     table = read_table(file)
-    numeric = {name: pd.to_numeric(table[name].to_numpy(object, na_value="")) for name in table if name not in TEXT}
-    return table.assign(**numeric).reset_index(drop=True)
+    names = numeric or [name for name in table if name not in TEXT]
+    numbers = {name: pd.to_numeric(table[name].to_numpy(object, na_value="")) for name in names}
+    return table.assign(**numbers).reset_index(drop=True)

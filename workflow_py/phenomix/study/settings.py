@@ -10,13 +10,14 @@ import yaml
 from jsonschema import Draft202012Validator, ValidationError
 
 from phenomix.io.errors import InputError
+from phenomix.text.encoder import encoder_folder
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx")
+TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".ndjson")
 SHARED_FOLDERS = ("simulation", "pima", "latent_class")
 
 
 def checked(config: dict[str, Any], schema_file: Path) -> dict[str, Any]:
-    """The settings with their proper types, and with the cohort's name filled in."""
+    """The settings with their proper types, and with the cohort's name and the encoder's folder filled in."""
     schema = yaml.safe_load(schema_file.read_text(encoding="utf-8"))
     config = _typed(config, schema)
     for error in Draft202012Validator(schema).iter_errors(config):
@@ -35,7 +36,8 @@ def checked(config: dict[str, Any], schema_file: Path) -> dict[str, Any]:
         raise InputError(f"results/{cohort} cannot hold a cohort's results. Name another folder with cohort=NAME.")
     if config["data"] and Path(config["data"]).resolve().is_relative_to(Path("results", cohort).resolve()):
         raise InputError(f"The data is inside results/{cohort}, which the workflow overwrites. Add cohort=NAME.")
-    return config | {"cohort": cohort}
+    encoder = encoder_folder(config["encoder"])
+    return config | {"cohort": cohort, "encoder": str(encoder) if encoder else "none"}
 
 
 def table_files(folder: str) -> list[str]:

@@ -8,13 +8,14 @@ from matplotlib.figure import Figure
 
 from phenomix.models.store import load
 from phenomix.report.page import render
+from phenomix.study.claims import claims
 from phenomix.study.figures import label_data
 from phenomix.study.poster.page import context as poster_context
 from phenomix.study.results import data_name, is_simulated, read_result
 from phenomix.study.ss3m.bars import BARS, TOLERANCE
 from phenomix.study.ss3m.grid import MODELS, SAMPLERS, Cell
 from phenomix.study.ss3m.published import published_table2, published_table3
-from phenomix.study.ss3m.table_views import titled
+from phenomix.study.ss3m.table_views import left_out_note, titled
 
 
 def write_summary(
@@ -24,6 +25,9 @@ def write_summary(
     recovery = read_result(results.parent / "simulation" / "recovery.csv")
     recovery[["recovered", "in_order"]] = recovery[["recovered", "in_order"]] == len(BARS)
     table2 = read_result(results / "table2.csv")
+    left_out = read_result(results / "left_out.csv")
+    unfitted = set(left_out[list(Cell._fields)].itertuples(index=False))
+    models = [file for file in models if Cell.parse(file.stem) not in unfitted]
     coherence = read_result(results / "coherence.csv").groupby(["model", "labelled"])["npmi"]
     render(
         "study.html",
@@ -31,6 +35,8 @@ def write_summary(
         results=results,
         data=data_name(results / "data"),
         simulated=is_simulated(results / "data"),
+        claims=claims(results, rated),
+        left_out=left_out_note(left_out),
         titles={name: model.title for name, model in MODELS.items()},
         attrition=read_result(results / "data" / "attrition.csv"),
         recovery=_rows(
@@ -81,5 +87,5 @@ def _traces(files: list[Path], data: str) -> Figure:
         axes.set_xlabel("Sweep")
     for axes in panels[:, 0]:
         axes.set_ylabel("Log-likelihood")
-    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=6, frameon=False)
+    figure.legend(*panels[0, -1].get_legend_handles_labels(), loc="outside upper center", ncols=6, frameon=False)
     return label_data(figure, data)

@@ -18,15 +18,11 @@ def background_frequencies(bags: Bags) -> np.ndarray:
     return normalised(bags.counts.sum(axis=0, dtype=np.int32)[:, None] + 1.0, bags.source_sizes)
 
 
-def case_indicators(counts: csr_array, labels: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """Patients by conditions: the labelled cases, and the unlabelled patients who have one of the seeds."""
-    if seeds.any():
-        labels = np.where(np.isnan(labels), counts @ seeds.astype(np.int32) > 0, labels)
-    return labels == 1
-
-
 def anchor_distributions(bags: Bags, cases: np.ndarray) -> np.ndarray:
-    """Each token in proportion to its excess frequency among the cases, times the z-score of that excess."""
+    """Each token in proportion to its excess frequency among the cases, times the z-score of that excess.
+
+    `cases` is patients by conditions: how much each patient counts as a case, from 0 to 1.
+    """
     sizes, background = bags.source_sizes, background_frequencies(bags)
     # Repeats and long records are damped, or the one sickest case would stand for the condition.
     counts = damped(bags.counts)
@@ -39,7 +35,7 @@ def anchor_distributions(bags: Bags, cases: np.ndarray) -> np.ndarray:
 
 def _length_weighted_totals(counts: csr_array, cases: np.ndarray) -> np.ndarray:
     """The cases' counts, each record divided by the root of its length: the centroid of Rocchio (1971)."""
-    weights = cases.T / np.sqrt(1 + counts.sum(axis=1))
+    weights = cases.T.astype(np.float32) / np.sqrt(1 + counts.sum(axis=1))
     return (csr_array(weights, dtype=np.float32) @ counts).toarray().T
 
 

@@ -9,8 +9,7 @@ from scipy.sparse import csr_array
 
 from phenomix import _kernel
 from phenomix.io.errors import InputError
-from phenomix.io.memory import require_memory  # noqa: F401
-from phenomix.records.cohort import Cohort
+from phenomix.records.cohort import MIN_PATIENTS, Cohort
 
 
 @dataclass
@@ -50,3 +49,11 @@ def normalised(weights: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 def require_cohort(cohort: object) -> None:
     if not isinstance(cohort, Cohort):
         raise InputError(f"Expected a Cohort, not a {type(cohort).__name__}. Make one with Cohort.from_events.")
+
+
+def require_tokens(vocabulary: pd.DataFrame) -> None:
+    if vocabulary.empty:
+        raise InputError(
+            f"No token is held by {MIN_PATIENTS} patients, so none may enter a model. Add patients, or list in "
+            "`coded` the sources whose tokens cannot be names."
+        )

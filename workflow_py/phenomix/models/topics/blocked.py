@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from phenomix import _kernel
-from phenomix.models.topics.anchors import anchor_distributions, background_frequencies, case_indicators
+from phenomix.models.topics.anchors import anchor_distributions, background_frequencies
 from phenomix.models.topics.bags import Bags, normalised
 from phenomix.models.topics.chains import State
 from phenomix.models.topics.guidance import Guidance
@@ -71,11 +71,10 @@ class Blocked:
         )
 
     def _anchors(self) -> np.ndarray:
-        """Tokens by the conditions that have a case or a seed."""
+        """Tokens by the conditions that have a case, a seed or a guess."""
         if not len(self.guided):
             return np.zeros((len(self.background), 0), np.float32)
-        labels, seeds = self.guidance.labels.to_numpy()[:, self.guided], self.guidance.seeds[:, self.guided]
-        return anchor_distributions(self.bags, case_indicators(self.bags.counts, labels, seeds))
+        return anchor_distributions(self.bags, self.guidance.case_weights(self.bags.counts)[:, self.guided])
 
     def _anchor_counts(self) -> np.ndarray:
         """For each token, its source's pseudo-counts: `anchor` times what an average phenotype has of that source."""

@@ -15,11 +15,11 @@ from phenomix.models.diagnostics import ess, r_hat
 from phenomix.models.estimator import Estimator, thread_count
 from phenomix.models.source_check import check_cohort, describe_sources, unmeasured_sources
 from phenomix.models.store import UNSTORED
-from phenomix.models.topics.bags import Bags, normalised, require_cohort, source_sizes
+from phenomix.models.topics.bags import Bags, normalised, require_cohort, require_tokens, source_sizes
 from phenomix.models.topics.chains import Chains, State, run_chains
 from phenomix.models.topics.checkpoint import Checkpoint, Folder
 from phenomix.models.topics.guidance import Guidance, Labels
-from phenomix.records.cohort import MIN_PATIENTS, Cohort
+from phenomix.records.cohort import Cohort
 
 ITERATIONS = 20  # Passes over a new record. A fixed number keeps each patient's result independent of the others.
 TOKENS_A_THREAD = 10_000  # A thread has tables of its own to merge, which less work than about this does not repay.
@@ -107,6 +107,7 @@ class MixedMembership(Estimator):
         self.check_parameters()
         require_cohort(cohort)
         vocabulary = cohort.vocabulary(self.coded) if vocabulary is None else vocabulary
+        require_tokens(vocabulary)
         bags = Bags.of(cohort, vocabulary)
         self._sample(bags, Guidance.read(cohort.patients, vocabulary, labels, seeds), checkpoint)
         self.vocabulary_, self.sources_ = vocabulary, describe_sources(cohort, vocabulary)
@@ -140,16 +141,11 @@ class MixedMembership(Estimator):
 
         settings = {name: value for name, value in self.get_params().items() if name not in (*UNSTORED, "coded")}
         counts = bags.counts
-        data = [
-            counts.indptr,
-            counts.indices,
-            counts.data,
-            bags.source_sizes,
-            guidance.labels.to_numpy(),
-            guidance.seeds,
-        ]
+        data = counts.indptr, counts.indices, counts.data, bags.source_sizes
+        known = guidance.labels.to_numpy(), guidance.seeds, guidance.guesses
         shape = self.n_chains, self.n_sweeps, counts.shape[1], self.n_phenotypes
-        return run_chains(start, sampler_at, shape, Checkpoint(checkpoint, [settings, entropy, *data]), self.progress)
+        saved = Checkpoint(checkpoint, [settings, entropy, *data, *known])
+        return run_chains(start, sampler_at, shape, saved, self.progress)
 
     def _summarise(self, guidance: Guidance, chains: Chains) -> None:
         """Keep `share_prior_`, the traces, and whatever else is particular to the model."""
@@ -175,11 +171,6 @@ class MixedMembership(Estimator):
 
     def _check_job(self, bags: Bags, guidance: Guidance) -> None:
         n_patients, n_tokens = bags.counts.shape
-        if n_tokens == 0:
-            raise InputError(
-                f"No token is held by {MIN_PATIENTS} patients, so none may enter a model. Add patients, or list in "
-                "`coded` the sources whose tokens cannot be names."
-            )
         if bags.lengths.sum() > _kernel.MAX_COHORT_LENGTH:
             raise InputError(f"A fit takes at most {_kernel.MAX_COHORT_LENGTH:,} tokens. Fit on a sample of patients.")
         if len(guidance.conditions) > self.n_phenotypes:
@@ -188,6 +179,7 @@ class MixedMembership(Estimator):
                 "Raise n_phenotypes."
             )
         # Bytes a phenotype: the tables of the kernel and of its start, each thread's counts, and the chains' results.
+        # The kernel pads its rows to a whole vector, which adds up to 15 phenotypes.
         per_token = 44 + 4 * self._threads(bags) + 12 * self.n_chains
         per_phenotype = 24 * n_patients + per_token * n_tokens + 48 * self.n_chains * self.n_sweeps
         require_memory(

@@ -77,8 +77,9 @@ def write_figure3(files: list[Path], folder: Path) -> None:
         axes.set_title(title + ("" if np.isnan(agreement) else f" (\N{GREEK SMALL LETTER KAPPA} = {agreement:.2f})"))
         axes.set_xticks(positions, options)
         axes.set(xlim=(0.5, len(options) + 0.5), ylim=(0, 1), ylabel="Share of answers")
-        rows.append((question, ratings[question].count(), len(files), round(agreement, 4), published, data))
-    columns = ["question", "n_answers", "n_raters", "kappa", "published_kappa", "data"]
+        means = ratings.groupby("model")[question].mean().reindex(["ss3m", "mc3m"]).round(4)
+        rows.append((question, ratings[question].count(), len(files), round(agreement, 4), published, *means, data))
+    columns = ["question", "n_answers", "n_raters", "kappa", "published_kappa", "mean_ss3m", "mean_mc3m", "data"]
     write_table(pd.DataFrame(rows, columns=columns), folder / "agreement.csv")
     kit = ratings.index[0][1].split("-")[0]
     save_figure(figure, f"{data}; {kit}; raters: {len(files)}", folder / "figure3.png")

@@ -17,9 +17,9 @@ SOURCES = ("labs", "medications", "notes")
 TOKENS = pd.Index([f"r{row}c{column}" for row in range(5) for column in range(5)])
 CONDITIONS = pd.Index([f"bar {number:02}" for number in range(1, 11)])
 BARS = np.vstack([np.repeat(np.eye(5), 5, axis=1), np.tile(np.eye(5), 5)]) / 5  # Phenotypes by tokens, in each source.
-B, B_STAR, PREVALENCE_PRIOR = 10.0, 0.01, (100, 1000)
+B, B_STAR, PREVALENCE_PRIOR = 10.0, 0.01, (100, 1000)  # The paper's.
 CASES_PER_PERCENT = 1.4  # The paper's 5% is 7 cases a phenotype.
-TOLERANCE = 0.15
+TOLERANCE = 0.15  # In total variation. The paper judges by eye, and any two bars are at least 0.8 apart.
 
 
 def simulate_bars(seed: int, n_patients: int = 1000, tokens_per_source: int = 30) -> tuple[Cohort, pd.DataFrame]:

@@ -13,7 +13,8 @@ from sklearn import config_context
 
 from phenomix.records.cohort import Cohort
 
-BASELINES = ("random_forest", "knn", "logistic_l1", "logistic_tfidf")
+REGRESSIONS = ("logistic_l1", "logistic_tfidf")
+BASELINES = ("random_forest", "knn", *REGRESSIONS)
 
 
 @dataclass(eq=False)
@@ -47,7 +48,7 @@ class Baseline:
         features = self._features(cohort)
         scores = pd.DataFrame(self.prevalence_.to_dict(), index=cohort.patients)
         for conditions, fit in self.fits_:
-            if hasattr(fit, "predict_proba"):
+            if self.name in REGRESSIONS:
                 scores[conditions] = fit.predict_proba(features)[:, 1:]
             else:
                 # One thread, as a forest adds up its trees in the order in which they finish.
@@ -63,7 +64,7 @@ class Baseline:
         """Regressions take one condition each; the others take at once all that were read in the same patients."""
         groups: dict[Any, list[str]] = {}
         for condition, known in labels.notna().items():
-            key = condition if self.name.startswith("logistic") else known.to_numpy().tobytes()
+            key = condition if self.name in REGRESSIONS else known.to_numpy().tobytes()
             groups.setdefault(key, []).append(condition)
         return iter(groups.values())
 

@@ -3,12 +3,12 @@
 import textwrap
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from phenomix.io.output import atomic_folder
+from phenomix.models.protocol import TopicModel
 from phenomix.models.store import load
 from phenomix.report.wordclouds import FONT, phenotype_cloud
 from phenomix.study.results import read_result
@@ -18,7 +18,7 @@ from phenomix.study.ss3m.grid import MODELS
 COLUMNS, TITLE, GAP, FOOT = 4, 64, 24, 44  # The last three in pixels.
 
 
-def compared(ss3m: Any, mc3m: Any, seed: int) -> dict[str, list[str]]:
+def compared(ss3m: TopicModel, mc3m: TopicModel, seed: int) -> dict[str, list[str]]:
     """SS3M's labelled phenotypes, and as many of MC3M's chosen at random."""
     names = phenotype_names(mc3m)
     chosen = np.random.default_rng(seed).permutation(len(names))[: len(ss3m.conditions_)]

@@ -4,36 +4,36 @@ NPMI is log(p(a, b) / (p(a) p(b))) / -log p(a, b), from -1 (never together) thro
 """
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from phenomix.io.tables import write_table
+from phenomix.models.protocol import TopicModel
 from phenomix.models.store import load
 from phenomix.records.cohort import Cohort
 from phenomix.report.wordclouds import top_tokens
 from phenomix.study.results import data_name
 from phenomix.study.ss3m.cell import split_cohort
 
-N_TOKENS = 10  # From each source.
+N_TOKENS = 10  # From each source: the usual number for topic coherence.
 
 
-def npmi(held: np.ndarray) -> float:
-    """The mean over pairs of columns of a 0/1 matrix of patients by tokens. A token that nobody holds is left out."""
-    held = held[:, held.any(axis=0)].astype(float)
-    if held.shape[1] < 2:
+def npmi(present: np.ndarray) -> float:
+    """The mean over pairs of columns of a 0/1 matrix of patients by tokens. A token that nobody has is left out."""
+    present = present[:, present.any(axis=0)].astype(float)
+    if present.shape[1] < 2:
         return np.nan
-    joint = held.T @ held / len(held)
+    joint = present.T @ present / len(present)
     first, second = np.triu_indices(len(joint), 1)
     both, expected = joint[first, second], joint[first, first] * joint[second, second]
     with np.errstate(divide="ignore", invalid="ignore"):
-        # Tokens that everybody holds say nothing about each other.
+        # Tokens that everybody has say nothing about each other.
         return float(np.select([both == 0, both == 1], [-1, 0], np.log(both / expected) / -np.log(both)).mean())
 
 
-def coherence(model: Any, cohort: Cohort) -> pd.Series:
-    held = (cohort.matrix(model.vocabulary_) > 0).tocsc()
+def coherence(model: TopicModel, cohort: Cohort) -> pd.Series:
+    present = (cohort.matrix(model.vocabulary_) > 0).tocsc()
     column = {pair: at for at, pair in enumerate(model.vocabulary_[["source", "token"]].itertuples(index=False))}
     scores = {}
     for phenotype in phenotype_names(model):
@@ -42,11 +42,11 @@ def coherence(model: Any, cohort: Cohort) -> pd.Series:
             for source in model.phenotypes_
             for token in top_tokens(model, phenotype, source, N_TOKENS).index
         ]
-        scores[phenotype] = npmi(held[:, top].toarray())
+        scores[phenotype] = npmi(present[:, top].toarray())
     return pd.Series(scores, name="npmi").rename_axis("phenotype")
 
 
-def phenotype_names(model: Any) -> pd.Index:
+def phenotype_names(model: TopicModel) -> pd.Index:
     return next(iter(model.phenotypes_.values())).index
 
 
@@ -56,7 +56,7 @@ def write_coherence(files: dict[str, Path], prepared: Path, output: Path) -> Non
     for name, file in files.items():
         model = load(file)
         scores = coherence(model, test).reset_index()
-        labelled = scores["phenotype"].isin(getattr(model, "conditions_", ())).astype(int)
+        labelled = scores["phenotype"].isin(model.conditions_).astype(int)
         parts.append(scores.assign(model=name, labelled=labelled))
     table = pd.concat(parts)[["model", "phenotype", "labelled", "npmi"]]
     write_table(table.round(4).assign(data=data_name(prepared)), output)

@@ -13,11 +13,13 @@ SWAPS = 512  # Tried at each step of the search.
 
 
 def draw_labels(labels: pd.DataFrame, percent: float, seed: int = 0) -> pd.DataFrame:
-    """The rows of `percent` of the labelled patients (at least two), with every prevalence close to that of all.
+    """The rows of `percent` of the labelled patients (none, or at least two), with prevalences like the whole's.
 
     Starts from a random sample and swaps patients in and out for as long as that brings the prevalences closer.
     """
     labels = labels.dropna(how="all").sort_index()
+    if percent == 0:
+        return labels.iloc[:0]
     size = max(2, round(len(labels) * percent / 100))
     if size >= len(labels):
         return labels

@@ -35,15 +35,26 @@ def markdown(table2: pd.DataFrame) -> str:
     counted = macro.groupby("label_percent")["n_conditions"].first()
     rows = [[table2["data"].iloc[0], *(f"{percent:g}%" for percent in counted.index)], ["---"] * (len(counted) + 1)]
     for title, cells in macro.groupby("title", sort=False):
+        cells = cells.set_index("label_percent").reindex(counted.index)
         rows.append([title, *(f"{number(cell.auroc)} / {number(cell.auprc)}" for cell in cells.itertuples())])
     rows.append(["Conditions counted", *map(str, counted)])
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
+def left_out_note(left_out: pd.DataFrame) -> str:
+    """Which cells of the grid could not be fitted, in words. It is empty if all could."""
+    cells = [
+        f"{title} at {', '.join(f'{percent:g}%' for percent in rows['label_percent'])} of the labels"
+        for title, rows in (titled(left_out).groupby("title", sort=False) if len(left_out) else ())
+    ]
+    reason = f"SS3M needs a phenotype for each condition, and there are up to {left_out['n_conditions'].max()}."
+    return f"{reason} These cells are left out: {'; '.join(cells)}." if cells else ""
+
+
 def accuracy_figure(table2: pd.DataFrame) -> Figure:
     """SS3M is drawn at its largest P only, to keep the lines apart."""
     table = titled(table2[table2["n_phenotypes"].isna() | (table2["n_phenotypes"] == table2["n_phenotypes"].max())])
-    percents = table["label_percent"].unique()
+    percents = sorted(table["label_percent"].unique())
     figure = Figure(figsize=(10, 7.5), layout="constrained")
     for row, average in zip(figure.subplots(2, 2, sharex=True), ("macro", "micro"), strict=True):
         for axes, measure in zip(row, ("auroc", "auprc"), strict=True):
@@ -53,7 +64,8 @@ def accuracy_figure(table2: pd.DataFrame) -> Figure:
                 axes.fill_between(
                     x, cells[f"{measure}_lower"], cells[f"{measure}_upper"], color=colour, alpha=0.1, lw=0
                 )
-            axes.set(xscale="log", title=f"{average.capitalize()} {measure.upper()}")
+            axes.set_xscale("symlog", linthresh=1, linscale=0.4)  # Logarithmic, with room for 0%.
+            axes.set_title(f"{average.capitalize()} {measure.upper()}")
             axes.set_xticks(percents, map(str, percents))
             axes.xaxis.set_minor_locator(NullLocator())
             axes.grid(color="#e3e7ee")
@@ -65,7 +77,7 @@ def accuracy_figure(table2: pd.DataFrame) -> Figure:
 
 
 def write_views(file: Path, folder: Path) -> None:
-    table2 = read_result(file)
+    table2, note = read_result(file), left_out_note(read_result(file.with_name("left_out.csv")))
     save_figure(accuracy_figure(table2), table2["data"].iloc[0], folder / "accuracy.png")
     with atomic(folder / "table2.md") as draft:
-        draft.write_text(markdown(table2), encoding="utf-8")
+        draft.write_text(markdown(table2) + (note and f"\n{note}\n"), encoding="utf-8")

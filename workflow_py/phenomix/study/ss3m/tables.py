@@ -9,7 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pyarrow.parquet import read_metadata
 
+from phenomix.io.errors import InputError
 from phenomix.io.output import atomic_folder
 from phenomix.io.tables import write_table
 from phenomix.records.labels import read_labels, read_split
@@ -47,15 +49,31 @@ def write_tables(
     weights = resamples(len(test), n_resamples, seed)  # The same for every cell.
     prevalences = {"train_prevalence": train.mean(), "test_prevalence": test.mean(), "test_cases": (test == 1).sum()}
 
-    def rows(file: Path) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    left_out = _left_out(files)
+    fitted = [file for file in files if file.stem not in left_out.index]
+    if not fitted:
+        raise InputError(
+            f"There are {left_out['n_conditions'].min()} or more conditions, and every cell has fewer phenotypes. "
+            "Raise the setting n_phenotypes."
+        )
+
+    def rows(file: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
         cell = Cell.parse(file.stem)
         averages, each = evaluate(test, pd.read_parquet(file).set_index("patient_id"), weights)
         in_table3 = cell.n_phenotypes in (None, n_phenotypes)
-        return _of_cell(cell, averages), _of_cell(cell, each.assign(**prevalences)) if in_table3 else None
+        return _of_cell(cell, averages), _of_cell(cell, each.assign(**prevalences)).iloc[: None if in_table3 else 0]
 
     with ThreadPoolExecutor(threads) as pool, atomic_folder(folder) as draft:
-        for name, parts in zip(("table2.csv", "table3.csv"), zip(*pool.map(rows, files), strict=True), strict=True):
+        for name, parts in zip(("table2.csv", "table3.csv"), zip(*pool.map(rows, fitted), strict=True), strict=True):
             write_table(pd.concat(parts).round(4).assign(data=data_name(prepared)), draft / name)
+        write_table(left_out, draft / "left_out.csv")
+
+
+def _left_out(files: list[Path]) -> pd.DataFrame:
+    """The cells that had more conditions than phenotypes, and so scored nobody."""
+    shapes = {file.stem: read_metadata(file) for file in files}
+    rows = {name: (*Cell.parse(name), shape.num_columns - 1) for name, shape in shapes.items() if not shape.num_rows}
+    return pd.DataFrame.from_dict(rows, orient="index", columns=[*Cell._fields, "n_conditions"])
 
 
 def _intervals(draws: dict[str, np.ndarray], index: pd.Index) -> pd.DataFrame:

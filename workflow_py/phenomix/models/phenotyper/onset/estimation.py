@@ -63,7 +63,7 @@ def fit_change_point(sample: Sample, markers: np.ndarray, known: Places | None =
     gaps = Gaps.of(cases, typical_gap := _typical_gap(cases))
     odds_against = 1 / sample.probability.clip(*CASE_LIMITS) - 1
 
-    # Without dates, the first guess is that a case looks like a control until the onset, and then like cases do overall.
+    # Without dates, the first guess is that a case looks like a control until the onset, and then like the cases.
     phases = np.tile([0.0, 0.0, 1.0], (len(cases), 1)) if known is None else known.phases(cases)
     rates = _rates(outcomes, phases, control_rates)
     model = ChangePoint(markers, rates, np.ones(len(markers)), typical_gap, START_PREVALENT, AT_VISIT_GRID.mean())
