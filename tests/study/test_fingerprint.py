@@ -21,10 +21,10 @@ JOBS = {
     [
         ("study/ss3m/baselines.py", "x = 1", {"knn"}),
         ("models/phenotyper/model.py", "x = 1", {"phenotyper"}),
-        (f"_kernel{EXTENSION_SUFFIXES[0]}", "x", {"ss3m", "phenotyper"}),
+        (f"_kernel{EXTENSION_SUFFIXES[0]}", "x", {"ss3m", "phenotyper", "kit"}),
         ("simulate/hospital.yaml", "x: 1", {"hospital"}),
         ("report/templates/base.html", "<hr>", {"kit"}),
-        ("io/tables.py", "x = 1", set(JOBS) - {"hospital"}),
+        ("io/tables.py", "x = 1", set(JOBS)),
         ("io/tables.py", "# A comment.", set()),
     ],
 )

@@ -1,12 +1,12 @@
 """Figure 3 of the SS3M paper, from the files that raters send back."""
 
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from phenomix.charts.agreement import kappa
 from phenomix.io.errors import InputError
 from phenomix.io.tables import booleans, key, numbers, read_table, refuse, write_table
 from phenomix.records.labels import require_once
@@ -45,18 +45,6 @@ def read_ratings(files: list[Path], keys: Path) -> pd.DataFrame:
     return pd.concat(rated, keys=range(len(rated)), names=["rater", "item"])
 
 
-def kappa(answers: pd.Series) -> float:
-    """Cohen's kappa on the items that both raters answered; with more raters, its mean over pairs of them."""
-    values = []
-    for (_, first), (_, second) in combinations(answers.unstack("rater").items(), 2):
-        both = first.notna() & second.notna()
-        shares = [rater[both].value_counts(normalize=True) for rater in (first, second)]
-        chance = (shares[0] * shares[1]).sum()
-        if both.any() and chance < 1:
-            values.append(((first == second)[both].mean() - chance) / (1 - chance))
-    return float(np.mean(values)) if values else np.nan
-
-
 def write_figure3(files: list[Path], folder: Path) -> None:
     ratings = read_ratings(files, folder / "keys")
     data = ratings["data"].iloc[0]
@@ -65,7 +53,7 @@ def write_figure3(files: list[Path], folder: Path) -> None:
     for axes, (question, (title, options, published)) in zip(
         figure.subplots(2, 2).flat, QUESTIONS.items(), strict=True
     ):
-        agreement, positions = kappa(ratings[question]), np.arange(len(options)) + 1
+        agreement, positions = kappa(ratings[question].unstack("rater")), np.arange(len(options)) + 1
         for model, shift, colour in (("ss3m", -0.2, "#1f78b4"), ("mc3m", 0.2, "#d95f02")):
             answers = ratings.loc[ratings["model"] == model, question].dropna()
             if len(answers):

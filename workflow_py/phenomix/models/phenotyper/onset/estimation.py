@@ -3,7 +3,6 @@
 The constants were set by judgement, and checked on the simulations of benchmarks/onset.py.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from phenomix.models.phenotyper.onset.changepoint import (
     AFTER,
     AT_ONSET,
     BEFORE,
+    GAPS_AVERAGED,
     ChangePoint,
     Gaps,
     Places,
@@ -35,6 +35,7 @@ LEARNING_RATE = 0.8
 CASE_LIMITS = 0.5, 0.98  # For the probability that a likely case is one, since the scores may be miscalibrated.
 START_PREVALENT, PREVALENT_LIMITS = 0.1, (0.01, 0.9)
 AT_VISIT_GRID = np.linspace(0.05, 0.9, 18)  # Short of 0 and 1, from which EM could never return.
+MAX_P_AT_VISIT = 0.98
 AT_VISIT_LEANING = 2.0  # A log prior per unit. Evenly spaced visits cannot tell, and then the visit's own day is given.
 
 
@@ -82,7 +83,10 @@ def fit_change_point(sample: Sample, markers: np.ndarray, known: Places | None =
         powers = model.powers if iteration % REWEIGHT_EVERY else _powers(outcomes, phases, rates)
         model = ChangePoint(markers, rates, powers, typical_gap, p_prevalent, p_at_visit)
     kept = _changing(model.rates)
-    return replace(model, markers=markers[kept], rates=model.rates[:, kept], powers=LEARNING_RATE * model.powers[kept])
+    # If every onset is at a visit, its gap is like the ones averaged before it, and the mode is only n / (n + 1).
+    p_at_visit = min(model.p_at_visit * (GAPS_AVERAGED + 1) / GAPS_AVERAGED, MAX_P_AT_VISIT)
+    powers = LEARNING_RATE * model.powers[kept]
+    return ChangePoint(markers[kept], model.rates[:, kept], powers, typical_gap, model.p_prevalent, p_at_visit)
 
 
 def _mean_root_rate(visits: Visits) -> tuple[np.ndarray, np.ndarray]:
