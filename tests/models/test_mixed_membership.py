@@ -7,7 +7,7 @@ from scipy.stats import spearmanr
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
-from phenomix import MC3M, SS3M, Cohort, InputError
+from phenomix import MC3M, SS3M, Cohort, InputError, load
 from phenomix.models.topics.guidance import Guidance
 from phenomix.records.labels import read_labels, read_split
 from phenomix.study.ss3m.bars import grids, keep_labels, recovery, simulate_bars
@@ -54,6 +54,19 @@ def test_order_and_threads_change_nothing(model):
 def test_another_hospitals_codes_are_refused(model):
     with pytest.raises(InputError, match="knows only 0%"):
         model.predict_proba(Cohort.from_events(NEW_EVENTS.assign(token="x" + NEW_EVENTS["token"])))
+
+
+def test_notes_are_scored_as_they_were_read_in_fitting(tmp_path):
+    def notes(texts):
+        return Cohort.from_events(pd.DataFrame({"patient_id": range(len(texts)), "source": "notes", "text": texts}))
+
+    cohort = notes(["Has a frozen shoulder today."] * 20 + ["No frozen shoulder today.", "Frozen food."] * 20)
+    seeds = pd.DataFrame({"condition": ["capsulitis"], "token": ["frozen shoulder"]})
+    SS3M(3, 20).fit(cohort, seeds=seeds).save(tmp_path / "model")
+    model, new = load(tmp_path / "model"), notes(["A frozen shoulder.", "Denies frozen shoulder."])
+    known = model.vocabulary_["token"].to_numpy()
+    affirmed, negated = (set(known[row > 0]) for row in model.bags(new).counts.toarray())
+    assert "frozen shoulder" in affirmed - negated
 
 
 def test_the_score_is_not_the_records_length():

@@ -1,7 +1,7 @@
 """What SS3M and MC3M share: the course of a fit, the phenotypes, and a record's topic proportions."""
 
 from collections.abc import Collection
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,6 +20,8 @@ from phenomix.models.topics.chains import Chains, State, run_chains
 from phenomix.models.topics.checkpoint import Checkpoint, Folder
 from phenomix.models.topics.guidance import Guidance, Labels
 from phenomix.records.cohort import Cohort
+from phenomix.records.labels import read_seeds
+from phenomix.text.reader import PLAIN, Reader
 
 ITERATIONS = 20  # Passes over a new record. A fixed number keeps each patient's result independent of the others.
 TOKENS_A_THREAD = 10_000  # A thread has tables of its own to merge, which less work than about this does not repay.
@@ -45,6 +47,7 @@ class MixedMembership(Estimator):
     n_jobs: int | None
     progress: bool
     check_sources: bool
+    reader_json_: str = PLAIN.to_json()  # Models of format 1 have none of their own.
     coverage_: float  # Only in format 1.
     share_prior_: np.ndarray  # Chains by phenotypes: the Dirichlet parameters of a patient about whom nothing is known.
 
@@ -52,6 +55,11 @@ class MixedMembership(Estimator):
     def sources_(self) -> pd.DataFrame:
         """What scoring expects of each source. `fit` sets it, so this stands in only for a model of format 1."""
         return unmeasured_sources(self.vocabulary_, self.coverage_)
+
+    @property
+    def reader_(self) -> Reader:
+        """How the model reads notes."""
+        return _parsed_reader(self.reader_json_)
 
     @property
     def phenotypes_(self) -> dict[str, pd.DataFrame]:
@@ -72,6 +80,7 @@ class MixedMembership(Estimator):
         """The cohort in the model's vocabulary, once its sources have been checked against the model's."""
         self._require_fitted()
         require_cohort(cohort)
+        cohort = cohort.read(self.reader_)
         check_cohort(self, cohort)
         return Bags.of(cohort, self.vocabulary_)
 
@@ -106,11 +115,14 @@ class MixedMembership(Estimator):
     ) -> None:
         self.check_parameters()
         require_cohort(cohort)
-        vocabulary = cohort.vocabulary(self.coded) if vocabulary is None else vocabulary
+        if vocabulary is None:
+            cohort = cohort.learn(() if seeds is None else read_seeds(seeds)["token"])
+            vocabulary = cohort.vocabulary(self.coded)
         require_tokens(vocabulary)
         bags = Bags.of(cohort, vocabulary)
         self._sample(bags, Guidance.read(cohort.patients, vocabulary, labels, seeds), checkpoint)
         self.vocabulary_, self.sources_ = vocabulary, describe_sources(cohort, vocabulary)
+        self.reader_json_ = cohort.reader.to_json()
 
     def _sample(self, bags: Bags, guidance: Guidance, checkpoint: Folder) -> None:
         """Run the chains and keep what they found."""
@@ -189,6 +201,9 @@ class MixedMembership(Estimator):
 
     def _bytes_a_token(self) -> int:
         return 0
+
+
+_parsed_reader = lru_cache(maxsize=8)(Reader.from_json)  # A reader compiles its lists once.
 
 
 def _names(conditions: list[str], n_phenotypes: int) -> pd.Index:

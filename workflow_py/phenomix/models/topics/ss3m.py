@@ -74,7 +74,7 @@ class SS3M(MixedMembership):
         other = replace(self, **changes)
         other.check_parameters()
         other._sample(bags, guidance, None)
-        other.vocabulary_, other.sources_ = self.vocabulary_, self.sources_
+        other.vocabulary_, other.sources_, other.reader_json_ = self.vocabulary_, self.sources_, self.reader_json_
         return other
 
     def _summarise(self, guidance: Guidance, chains: Chains) -> None:
