@@ -9,7 +9,8 @@ from phenomix.text.encoder import Encoder
 
 TOKENS = """Furosemide 40 mg tablet, cardiac, insulin, glucose high, glucose low, diabetic, no_diabetic,
 family_diabetes, maybe_diabetes, kidney, renal|dialysis, wrist, knee, cataract, retina, breathless, wheezing,
-visit, today, plan, room, E11.9, 250.00, tacrolimus, stable, walked, daughter, morning, letter, parking"""
+visit, today, plan, room, E11.9, 250.00, tacrolimus, stable, walked, daughter, morning, letter, parking,
+Family history of diabetes mellitus, Screening for diabetes"""
 VOCABULARY = pd.DataFrame({"source": "notes", "token": [token.strip() for token in TOKENS.split(",")], "rare": False})
 
 
@@ -38,12 +39,18 @@ def test_a_name_draws_its_drugs_findings_and_synonyms_first(linker, name, expect
 
 def test_only_affirmed_words_can_be_drawn(linker):
     relevance = linker.relevance(["diabetes"])[:, 0]
-    assert set(VOCABULARY["token"][relevance == -np.inf]) == {"no_diabetic", "family_diabetes", "maybe_diabetes"}
+    assert set(VOCABULARY["token"][relevance == -np.inf]) == {
+        "no_diabetic",
+        "family_diabetes",
+        "maybe_diabetes",
+        "Family history of diabetes mellitus",
+        "Screening for diabetes",
+    }
     assert set(VOCABULARY["token"][relevance == 0]) == {"E11.9", "250.00"}
 
 
-@pytest.mark.parametrize("name", ["250.2", "c12", "", "?"])
-def test_a_name_without_words_draws_nothing(linker, name):
+@pytest.mark.parametrize("name", ["250.2", "c12", "", "?", "no diabetes", "family history of diabetes"])
+def test_a_name_that_affirms_nothing_of_the_patient_draws_nothing(linker, name):
     assert drawn(linker, name) == []
 
 

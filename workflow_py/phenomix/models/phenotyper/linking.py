@@ -14,7 +14,10 @@ from scipy.sparse import csc_array, csr_array, hstack
 from phenomix.models.phenotyper.features import TINY
 from phenomix.text import glossary
 from phenomix.text.encoder import Encoder, encoder_folder, unit
-from phenomix.text.tokens import affirmed
+from phenomix.text.markup import as_column
+from phenomix.text.names import alternatives, is_negated
+from phenomix.text.reader import default_reader
+from phenomix.text.tokens import affirmed, split_token
 
 # The constants were chosen on the cohorts that docs/encoder.md names, where halving or doubling one changes little.
 PHRASINGS = ("drugs for {}", "a patient diagnosed with {}")  # They draw treatments and findings, and not just synonyms.
@@ -48,8 +51,9 @@ class NameLinker:
         self.encoder = encoder
         self._embedded: dict[str, np.ndarray] = {}
 
-        self._affirmed, self._rare = affirmed(vocabulary["token"]), vocabulary["rare"].to_numpy(bool)
         spellings = pd.Series([_spelling(token) for token in vocabulary["token"]], dtype=object)
+        self._affirmed = affirmed(vocabulary["token"]) & ~_is_about(spellings, {"family", "hypothetical"})
+        self._rare = vocabulary["rare"].to_numpy(bool)
         readable = self._affirmed & np.array([_has_words(text) for text in spellings], bool)
         frequency = pd.Series(document_frequency)[readable].groupby(spellings[readable]).sum()
         distinct = frequency.nlargest(MAX_SPELLINGS).index
@@ -76,7 +80,8 @@ class NameLinker:
         """
         relevance = np.zeros((len(self._token_vectors), len(names)), np.float32)
         for column, name in enumerate(map(_spelling, names)):
-            if _has_words(name) and len(relevance):
+            # The encoder would take "no diabetes" and "family history of diabetes" for diabetes.
+            if _has_words(name) and len(relevance) and not (is_negated(name) or _is_about([name], {"family"})[0]):
                 parts = _whole_and_parts(name)
                 relevance[:, column] = self._similarity(parts) + GLOSSARY_RELEVANCE * self._in_glossary(parts)
         return np.where(self._affirmed[:, None], self._spelled @ relevance, -np.inf)
@@ -159,8 +164,14 @@ def _has_words(text: str) -> bool:
 
 def _whole_and_parts(name: str) -> list[str]:
     """The name, then what it lists, as in "delirium, dementia and amnesia"."""
-    parts = (part.strip() for part in re.split(r"[,;/()]|\band\b|\bor\b", name))
-    return list(dict.fromkeys(map(glossary.written_out, [name, *filter(_has_words, parts)])))
+    return list(dict.fromkeys(map(glossary.written_out, [name, *filter(_has_words, alternatives(name))])))
+
+
+def _is_about(texts: Sequence[str], contexts: set[str]) -> np.ndarray:
+    """Whether each text has a word in one of these contexts, as "family history of gout" has in "family"."""
+    found = default_reader().read(as_column(list(texts)))
+    marked = np.array([split_token(token)[0] in contexts for token in found.tokens], bool)
+    return np.bincount(found.note[marked[found.code]], minlength=len(texts)) > 0
 
 
 def _centred(values: np.ndarray) -> np.ndarray:
