@@ -32,6 +32,11 @@ class Classification:
     flagged: np.ndarray
     members: np.ndarray | None = None
 
+    @property
+    def counted(self) -> np.ndarray:
+        """The patients whom the accuracy describes."""
+        return self.sample.eligible | (self.members is not None and ~np.isnan(self.sample.label))
+
     def estimates(self, prevalence: float | None = None, within: np.ndarray | None = None) -> pd.DataFrame:
         """By measure, the estimate and its 95% interval. An estimate that the charts cannot support is NaN."""
         if prevalence is not None and not 0 < prevalence < 1:
@@ -51,7 +56,7 @@ class Classification:
             within = groups.codes == number
             table = self.estimates(prevalence, within)
             if calibrated:
-                table.loc["calibration"] = table.loc["prevalence"] / self.sample.risk[within & self._counted()].mean()
+                table.loc["calibration"] = table.loc["prevalence"] / self.sample.risk[within & self.counted].mean()
             charts = [(within & side & self.sample.decided).sum() for side in (self.flagged, ~self.flagged)]
             resting_on = {"ppv": charts[0], "npv": charts[1]}
             table.loc[[resting_on.get(measure, sum(charts)) < MIN_PATIENTS for measure in table.index]] = np.nan
@@ -108,13 +113,10 @@ class Classification:
             tally.size, tally.read + added, tally.cases + added * rate, tally.controls + added * (1 - rate), error
         )
 
-    def _counted(self) -> np.ndarray:
-        return self.sample.eligible | (self.members is not None and ~np.isnan(self.sample.label))
-
     def _table(
         self, flagged: Tally, others: Tally, within: np.ndarray, prevalence: float | None = None
     ) -> pd.DataFrame:
-        sample, counted = self.sample, within & self._counted()
+        sample, counted = self.sample, within & self.counted
         inside = counted & (self.flagged if self.members is None else self.members)
         outside, confirmed = counted & ~inside, (sample.label == 1) & (sample.read | ~sample.eligible)
         # Cases that were read count where they ended up, and not where their scores had put them.

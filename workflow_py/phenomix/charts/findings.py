@@ -15,6 +15,7 @@ from phenomix.charts.selection import NoCohortError, Selection
 from phenomix.io.tables import Source
 from phenomix.records.cohort import MIN_PATIENTS
 
+TOLERANCE = 1.05  # A fitted prevalence this near the validated interval agrees with it, as when every chart was read.
 NAMES = {
     "ppv": "PPV",
     "sensitivity": "sensitivity",
@@ -38,11 +39,16 @@ class Findings:
 
     @classmethod
     def of(
-        cls, review: Review, ppv: float | None = None, washout: int | None = None, periods: Source | None = None
+        cls,
+        review: Review,
+        ppv: float | None = None,
+        washout: int | None = None,
+        periods: Source | None = None,
+        always_select: bool = False,
     ) -> Self:
-        """The arguments are those of `Review.select`. With none of them, and no target in the key, it is not called."""
+        """The arguments are those of `Review.select`. With no target and no washout, only `always_select` calls it."""
         target = review.plan.target if ppv is None else ppv
-        if target is None and washout is None:
+        if target is None and washout is None and not always_select:
             return cls(review)
         try:
             return cls(review, review.select(ppv, washout, periods), target)
@@ -82,9 +88,10 @@ class Findings:
             return "\n".join(filter(None, [self.review.summary(), self.failure]))
         return f"{self.review.condition}: {self.review.counts()['read']:,} charts were read. {self.selection.summary()}"
 
-    def notes(self) -> list[str]:
-        """Whatever a reader of the estimates must be told, in whole sentences."""
-        return [note for note in (self._unsure(), self._looks(), self._withheld(), self._onset()) if note]
+    def notes(self, advice: bool = True) -> list[str]:
+        """Whatever a reader of the estimates must be told, in whole sentences; with `advice`, what to do about it."""
+        notes = self._unsure(), self._looks(), self._withheld(advice), self._prevalence(), self._onset()
+        return list(filter(None, notes))
 
     def _unsure(self) -> str | None:
         counts, sample = self.review.counts(), self.review.sample
@@ -111,7 +118,7 @@ class Findings:
         if unread := rounds[-1] - sample.reached:
             return (
                 f"The last {unread:,} of the {rounds[-1]:,} charts were not read. The intervals are widened so that "
-                "they hold whenever the reading stopped, and finishing the sheet will narrow them."
+                "they hold whenever the reading stopped."
             )
         if len(rounds) == 1:
             return None
@@ -123,16 +130,29 @@ class Findings:
             + " The threshold rests on the planned charts alone." * (self.review.plan.target is not None)
         )
 
-    def _withheld(self) -> str | None:
+    def _withheld(self, advice: bool) -> str | None:
         table = self.estimates()
         names = [NAMES[name] for name in table.index[table["estimate"].isna() & table["lower"].notna()]]
         if not names:
             return None
         note = f"These charts are too few to estimate the {listed(names, 'or')}, so only intervals are given."
-        needed = self.charts_needed
+        needed = self.charts_needed if advice else 0
         if needed is None and self.review.counts()["unsure"]:
             return f"{note} More charts would not be enough unless the unsure ones are settled."
         return f"{note} That needs about {needed:,} more charts." if needed else note
+
+    def _prevalence(self) -> str | None:
+        if not self.review.has_probabilities:
+            return None
+        fitted = self.review.sample.risk[self.classification.counted].mean()
+        _, lower, upper = self.estimates().loc["prevalence"]
+        if lower / TOLERANCE <= fitted <= upper * TOLERANCE:
+            return None
+        return (
+            f"The fitted and the validated prevalence disagree: the scores average {fitted:.1%}, and the charts give "
+            f"{lower:.1%} to {upper:.1%}. So the probabilities are too {'low' if fitted < lower else 'high'}. The "
+            "accuracy reported here rests on the charts, and is not affected."
+        )
 
     def _onset(self) -> str | None:
         errors = self.review.onset_errors()

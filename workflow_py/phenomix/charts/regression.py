@@ -19,7 +19,7 @@ from phenomix.charts.accuracy import COLUMNS
 from phenomix.charts.equations import Fit, as_both, solve
 from phenomix.charts.formulas import Variables
 from phenomix.charts.intervals import ERROR
-from phenomix.charts.sample import TRAINING, Sample, has_enough_charts
+from phenomix.charts.sample import ENOUGH_EFFECTIVE_CHARTS, TRAINING, Sample, has_enough_charts
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, key
 
@@ -117,7 +117,7 @@ def regress(sample: Sample, patients: pd.DataFrame, flagged: np.ndarray, table: 
             "These charts cannot estimate the formula: some group in it has no case, or no control. "
             "Leave out or merge rare terms, or read more charts."
         )
-    if not all(map(has_enough_charts, sides)):
+    if not all(has_enough_charts(side, ENOUGH_EFFECTIVE_CHARTS) for side in sides):
         results[""][0] = results["charts_only_"][0] = np.nan
         log.warning(
             "Too few charts lie on one side of the threshold to estimate the coefficients, so only intervals are "

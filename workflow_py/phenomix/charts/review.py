@@ -157,7 +157,7 @@ class Review:
         if "rule" not in self.patients:
             return None
         table = self.accuracy_of(Classification(self.sample, self.patients["rule"].to_numpy(bool)), by, prevalence)
-        return table if by is None else table.drop("calibration", level="measure", errors="ignore")
+        return table[~table.index.get_level_values("measure").isin(["prevalence", "calibration"])]
 
     def accuracy_of(
         self, classification: Classification, by: pd.Series | None, prevalence: float | None
@@ -212,8 +212,11 @@ class Review:
         By term: `estimate, lower, upper`, as log-odds if the outcome is 1 or 0. The same columns follow with the
         prefixes `naive_`, for the thresholded score, and `charts_only_`.
         """
-        self._require_answers()
-        return regress(self.sample, self.patients, self.classification().flagged, table, formula)
+        cohort = self._planned_cohort()
+        threshold = cohort.threshold if cohort else self.threshold
+        result = regress(self.sample, self.patients, self.classification(threshold).flagged, table, formula)
+        result.attrs["threshold"] = threshold
+        return result
 
     def flagging(self, threshold: float) -> str:
         """What flagged patients do, in words."""
@@ -230,12 +233,16 @@ class Review:
         )
 
     def _reported(self) -> Classification:
-        """The cohort that the draw's target delivers or, failing that, the validated threshold."""
+        cohort = self._planned_cohort()
+        return cohort.classification if cohort else self.classification()
+
+    def _planned_cohort(self) -> Selection | None:
+        """The cohort that the draw's target delivers, if it has a target and meets it."""
         self._require_answers()
         try:
-            return self.classification() if self.plan.target is None else self.select().classification
+            return None if self.plan.target is None else self.select()
         except NoCohortError:
-            return self.classification()
+            return None
 
     def _require_answers(self) -> None:
         if not self.sample.decided.any():

@@ -12,7 +12,9 @@ import numpy as np
 from phenomix.charts.intervals import ERROR, Tally
 
 TRAINING = -1  # The stratum of patients whose charts shaped the scores.
-ENOUGH_CHARTS = 20  # The effective charts on a side of the threshold without which no estimate rests on that side.
+# No estimate rests on a side of the threshold with fewer charts than these, plain and effective, unless most of its
+# patients were read. With fewer, one answer would move the side's rate by over 5 or 10 points.
+ENOUGH_CHARTS, ENOUGH_EFFECTIVE_CHARTS, MOST = 20, 10, 0.8
 LATER_ERROR = 0.01  # For the look after a first extension. It halves with each further one.
 INTERIM_ERROR = 0.0002  # For a look at an unfinished sheet. A look after every chart then adds under 0.3% in all.
 NEARLY_FINISHED = 0.05  # A blank end this short is counted as unsure, which costs less than an interim look.
@@ -96,5 +98,8 @@ class Sample:
         return np.where(self.decided, per_chart[self.stratum], 0)
 
 
-def has_enough_charts(tally: Tally) -> bool:
-    return bool(tally.effective_charts() >= min(ENOUGH_CHARTS, tally.size.sum()))
+def has_enough_charts(tally: Tally, charts: int = ENOUGH_CHARTS) -> bool:
+    most = MOST * tally.size.sum()
+    return bool(
+        tally.read.sum() >= min(charts, most) and tally.effective_charts() >= min(ENOUGH_EFFECTIVE_CHARTS, most)
+    )

@@ -50,7 +50,7 @@ def regress(
     }
     click.echo(pd.DataFrame(cells, list(result.index)).to_string())
     click.echo(
-        f"Report the corrected figures. The naive ones take all who {review.flagging(review.threshold)} for cases, "
+        f"Report the corrected figures. The naive ones take all who {review.flagging(result.attrs['threshold'])} for cases, "
         "and are biased. The last column uses the weighted charts alone."
     )
     if counts["unsure"]:
