@@ -50,8 +50,8 @@ def regress(
     }
     click.echo(pd.DataFrame(cells, list(result.index)).to_string())
     click.echo(
-        f"Report the corrected figures. The naive ones take all who {review.flagging(result.attrs['threshold'])} for cases, "
-        "and are biased. The last column uses the weighted charts alone."
+        f"Report the corrected figures. The naive ones take all who {review.flagging(result.attrs['threshold'])} for "
+        "cases, and are biased. The last column uses the weighted charts alone."
     )
     if counts["unsure"]:
         click.echo(f"The intervals allow for either answer on the {counts['unsure']:,} unsure charts.")

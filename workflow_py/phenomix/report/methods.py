@@ -85,7 +85,8 @@ def _training(model: CalibratedClassifier, name: str) -> Iterator[str]:
         starts.append(f"the seeds {_quoted(keywords.loc[~keywords['rare'], 'token'], keywords['token'].nunique())}")
     yield f"The model for {name} started from {listed(starts)}."
     if len(drawn):
-        yield f"The text encoder {model.encoder_} linked the name to {_quoted(drawn['token'], drawn['token'].nunique())}."
+        linked = _quoted(drawn["token"], drawn["token"].nunique())
+        yield f"The text encoder {model.encoder_} linked the name to {linked}."
     elif model.encoder_ is None:
         yield "No text encoder was used."
     if name in model.hidden_:
