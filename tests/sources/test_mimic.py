@@ -33,7 +33,8 @@ def mimic3(write, tmp_path):
 def test_the_demo_gives_its_known_counts_in_any_spelling_order_and_threads(data, run):
     one = run("mimic3", data / "mimic3_demo", "one")
     two = run("mimic3", data / "mimic3_demo_quoted", "two", threads=2)
-    assert one.events.groupby("source")["count"].sum().to_dict() == {"labs": 51_416, "medications": 7_974}
+    counts = one.events.groupby("source")["count"].sum().to_dict()
+    assert counts == {"diagnoses": 1_287, "labs": 51_416, "medications": 7_974}
     assert one.labels.shape == (99, 40)
     assert one.labels.sum().nlargest(4).tolist() == [39, 37, 36, 32]
     assert one.labels[HEART_FAILURE].sum() == 36
@@ -47,7 +48,9 @@ def test_adults_on_their_first_admission(mimic3, run, caplog):
     assert out.tokens("1", "labs") == {"glucose (blood)": 3, "glucose (urine)": 1}
     assert out.tokens("1", "medications") == {"heparin": 2}
     assert out.tokens("2", "labs") == {"item 7": 1}
-    assert out.labels.stack()[lambda labels: labels != 0].index.tolist() == [("1", HEART_FAILURE)]
+    assert out.labels.stack()[lambda labels: labels == 1].index.tolist() == [("1", HEART_FAILURE)]
+    assert out.labels.isna().mean(axis=1).tolist() == [0, 0, 1]  # XYZ is no code.
+    assert set(out.events["source"]) == {"labs", "medications"}
     steps = [("patients", "under 18"), ("patients", "no admission"), ("LABEVENTS", "in no admission")]
     assert [out.dropped[step] for step in steps] == [1, 1, 1]
     assert out.coverage.loc["diagnoses", "unmapped_share"] == 0.25
@@ -90,11 +93,11 @@ def test_notes(mimic3, run, write, monkeypatch):
         [4, 49, "2100-01-02", "", "General", "", "misspelt unseen " * 30],
     ]
     write("in/NOTEEVENTS.csv.gz", [NOTES, *rows])
-    out = run("mimic3", split=TRAIN)
+    out = run("mimic3", split=TRAIN, negation=False)
     assert [out.tokens(patient, "notes") for patient in "124"] == [{"edema": 21, "rash": 21}, {"edema": 1}, {}]
-    assert "no_rash" in run("mimic3", split=TRAIN, negation=True).tokens("1", "notes")
+    assert "no_rash" in run("mimic3", split=TRAIN).tokens("1", "notes")
     monkeypatch.setattr(features, "N_WORDS", 1)  # Every training patient has edema, so its tf-idf is 0.
-    assert run("mimic3", split=TRAIN).tokens("1", "notes") == {"rash": 21}
+    assert run("mimic3", split=TRAIN, paper=True).tokens("1", "notes") == {"rash": 21}
 
 
 def test_new_patients_get_the_words_and_limits_of_an_earlier_run(mimic3, run, write):
@@ -133,7 +136,7 @@ def test_an_index_date_keeps_later_events_out(mimic3, run, write, index, window,
     dates = write("dates.csv", f"patient_id,index_date\n1,{index}\n2,2100-02-01\n")
     sources = ["labs", "medications", "notes", "diagnoses"]
     out = run("mimic3", index_dates=dates, window=window, sources=sources, ccs=[108], split=TRAIN)
-    assert [sum(out.tokens("1", source).values()) for source in sources] == [labs, drugs, notes, diagnoses]
+    assert [sum(out.features("1", source).values()) for source in sources] == [labs, drugs, notes, diagnoses]
     assert out.labels.loc["1"].tolist() == [label]
     assert "4" not in out.labels.index
 
@@ -147,8 +150,9 @@ def test_index_dates_need_dated_events(mimic3, run, write):
 def test_code_lists_label_and_leave_the_features(mimic3, run, write):
     lists = write("lists.csv", "condition,code,source\nHIV,042,\nHeart failure,428.x,\nThinned,heparin,medications\n")
     out = run("mimic3", code_lists=lists, sources=["labs", "medications", "diagnoses"])
-    assert out.labels.to_dict("list") == {"HIV": [1, 0, 0], "Heart failure": [1, 0, 0], "Thinned": [1, 0, 0]}
-    assert out.tokens("1", "diagnoses") == out.tokens("1", "medications") == {}
+    assert out.answers == {"HIV": "10?", "Heart failure": "10?", "Thinned": "100"}
+    assert out.features("1", "diagnoses") == out.features("1", "medications") == {}
+    assert out.tokens("1", "medications") == {"heparin": 2}
     assert out.tokens("2", "diagnoses") == {"shigella boydii": 1}
 
 

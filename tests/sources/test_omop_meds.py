@@ -32,11 +32,11 @@ def omop(write, tmp_path):
 
 def test_omop(omop, run):
     out = run("omop")
-    assert out.labels[HEART_FAILURE].to_dict() == {A: 1, B: 0}
+    assert out.labels[HEART_FAILURE].to_dict() == {A: 1, B: 1}  # B has the concept without its ICD code.
     assert out.tokens(A, "medications") == {'aspirin 5" tablet': 1, "home remedy": 1, "concept 99": 1}
     assert out.tokens(A, "labs") == {"sodium high": 1}
-    assert out.tokens(A, "diagnoses") == {}
-    assert out.tokens(B, "diagnoses") == {"unspecified essential hypertension": 1}  # Not the label's concept either.
+    assert out.features(A, "diagnoses") == {}
+    assert out.features(B, "diagnoses") == {"unspecified essential hypertension": 1}
     assert out.coverage.loc["medications", "unmapped_share"] == pytest.approx(1 / 3, abs=1e-3)
 
 
@@ -44,7 +44,7 @@ def test_omop_needs_no_person_or_concept_table(omop, run, tmp_path):
     for name in ("PERSON", "CONCEPT"):
         (tmp_path / f"in/{name}.csv").unlink()
     out = run("omop", code_lists=pd.DataFrame({"condition": ["Hypertension"], "code": ["401"]}))
-    assert out.labels["Hypertension"].to_dict() == {A: 0, B: 1}
+    assert out.answers == {"Hypertension": "?1"}
     assert out.tokens(A, "labs") == {"concept 4 high": 1}
 
 
@@ -52,7 +52,7 @@ def test_omop_windows_and_concept_lists(omop, run, write):
     write("in/index_dates.csv", f"patient_id;index_date;window\n{A};31.01.2020;30\n{B};01.01.2021;30\n")
     write("in/code_lists.csv", "condition,code,system\nWet,1,concept\n")
     out = run("omop")
-    assert out.labels["Wet"].to_dict() == {A: 1, B: 0}
+    assert out.answers == {"Wet": "1?"}  # What is left of B has no concept.
     assert out.dropped["condition_occurrence", "before the window"] == 2
     write("in/measurement.csv", f"person_id,measurement_concept_id,measurement_date\n{A},4,\n{A},4,01/02/2020\n")
     with pytest.raises(InputError, match=r"measurement.csv, row 3: 'measurement_date' could be day first"):
@@ -78,7 +78,8 @@ def test_omop_and_meds_copies_of_one_hospital_agree_on_labels(data, run):
     cases = codes[codes["icd_code"].str.match("584|586|N17|N19")]["subject_id"].nunique()
     for out in (omop, meds):
         assert len(out.labels) == 100
-        assert not out.events["token"].str.fullmatch("0|acute kidney failure, unspecified").any()
+        assert not (out.events["token"] == "0").any()
+        assert "acute kidney failure, unspecified" in set(out.events["token"]) - set(out.cohort().tokens["diagnoses"])
     assert meds.labels["Acute and unspecified renal failure"].sum() == cases
     # The OMOP copy was made from an earlier release, with a few admissions more or fewer.
     assert omop.labels.sum().corr(meds.labels.sum()) > 0.9
@@ -113,7 +114,7 @@ def test_meds(meds, run):
     assert out.split.to_dict() == {"1": "validation", "2": "train", "3": "test"}
     assert out.labels[HEART_FAILURE].tolist() == [1, 0, 0]
     expected = {"glucose (50931)": 1, "heparin": 1, "essential (primary) hypertension": 1, "gender f": 1}
-    assert dict(out.events.query("patient_id == '1'")[["token", "count"]].values) == expected
+    assert out.features("1") == expected
     assert out.tokens("2", "labs") == {"7 low": 2, "7 normal": 16, "7 high": 2}
     assert out.tokens("3", "labs") == {"7 high": 50}
     assert out.tokens("2", "notes") == {"edema": 21}

@@ -38,7 +38,7 @@ def test_conditions_go_together_and_lengthen_the_record(prepared):
 
 
 def test_each_code_belongs_to_its_own_condition_and_to_no_other():
-    groups = [{ccs_map(9)[code] for code in codes} for codes in Medicine().codes]
+    groups = [{ccs_map("icd9")[code] for code in codes} for codes in Medicine().codes]
     assert groups[:40] == [{ccs} for ccs in CONDITIONS.values()]
     assert not set().union(*groups[40:]) & set(CONDITIONS.values())
 

@@ -17,21 +17,36 @@ from phenomix.cli.options import FILE, FOLDER
     required=True,
     help="How FOLDER is laid out.",
 )
-@options.output("Folder for events.parquet, labels.csv, split.csv and the account of what was dropped.")
+@options.output_folder(
+    "Folder for events.parquet, labels.csv, split.csv and the account of what was dropped.",
+    files=("events.parquet", "split.csv"),
+)
 @click.option(
     "--labels", type=click.Path(exists=True, path_type=Path), help="Labels from chart review, or a MEDS task."
 )
-@click.option("--code-lists", type=FILE, help="Label by codes: condition, code, and optionally system and source.")
+@click.option(
+    "--code-lists", type=FILE, help="Label by codes: a map of phecodes, or condition, code, [system, source]."
+)
 @click.option(
     "--ccs", multiple=True, help="Label by a CCS group's number or name; repeatable.  [default: the paper's 40]"
+)
+@click.option(
+    "--ignore-unmapped", is_flag=True, default=None, help="Judge patients by those of their diagnoses that can be read."
 )
 @click.option("--index-dates", type=FILE, help="patient_id, index_date and optionally window: later events stay out.")
 @click.option("--window", type=click.IntRange(min=0), help="Days before the index date that count.  [default: all]")
 @click.option("--split", type=FILE, help="A split to use instead of a random 60/20/20.")
-@click.option("--sources", help="The features, such as labs,medications,diagnoses.  [default: by format]")
+@click.option(
+    "--sources", help="The features, such as labs,diagnoses,demographics (age and sex).  [default: by format]"
+)
+@click.option("--dates/--no-dates", default=None, help="Keep each event's time.  [default: on]")
 @click.option("--lab-flags/--no-lab-flags", default=None, help="Mark labs high, low or normal.  [default: on]")
-@click.option("--negation/--no-negation", default=None, help="Mark negated words, as no_pneumonia.  [default: off]")
-@click.option("--paper", is_flag=True, help="Tokens as in the SS3M paper: no lab flags and no negation.")
+@click.option(
+    "--negation/--no-negation", default=None, help="Read words in their context, as no_pneumonia.  [default: on]"
+)
+@click.option("--cues", type=FILE, help="More cues, phrases or abbreviations for reading notes.")
+@click.option("--text/--no-text", default=None, help="Keep the notes' text, for phrases and review.  [default: on]")
+@click.option("--paper", is_flag=True, help="Features as in the SS3M paper: no lab flags and no negation.")
 @click.option(
     "--like", type=FOLDER, help="An earlier output, whose words and lab limits to use, to score new patients."
 )

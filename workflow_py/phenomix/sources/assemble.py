@@ -1,115 +1,171 @@
-"""From the tallies of a scan to labels and events."""
+"""From the tallies of a scan to events."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy import sparse
 
+from phenomix.records.code_systems import CONCEPT, FREE_TEXT, dotted
 from phenomix.records.database import stream
-from phenomix.records.events import SCHEMA
-from phenomix.sources.extract import Meaning
-from phenomix.sources.features import FLAG
-from phenomix.sources.scan import Scan
+from phenomix.records.events import CODE_COLUMNS, FULL_SCHEMA
+from phenomix.sources.definitions import with_synonyms
+from phenomix.sources.extract import Meaning, main_coding
+from phenomix.sources.features import FLAG, totals
+from phenomix.sources.lab_results import WORDS
+from phenomix.sources.scan import UNFINISHED, Found, Scan
+from phenomix.sources.words import Words
+
+SUFFIXES = ("low", "normal", "high", "abnormal")  # Of a lab's token.
+KIND = ["source", "token", *CODE_COLUMNS]  # All that an event says, but for who, when and how often.
+ROWS, BYTES = 1 << 17, 1 << 26  # Written at a time. `defines` may be long.
+
+
+class Unmapped(NamedTuple):
+    share: pd.Series  # Of each source's rows, features or not.
+    codes: pd.DataFrame  # source, token, code, system, problem, rows: the commonest first.
 
 
 class Assembly:
-    """The steps after a scan, in the order in which they are taken."""
+    """The steps after a scan, in the order in which they are taken. `codes` has a row for each of `meanings`."""
 
-    def __init__(self, scan: Scan) -> None:
-        self.db, self.attrition = scan.db, scan.attrition
+    def __init__(self, scan: Scan, words: Words, with_results: bool) -> None:
+        self.db, self.attrition, self.dated = scan.db, scan.attrition, scan.dated
         self.ids = pd.Index(scan.people["patient_id"], name="patient_id")
-        self.words = list(scan.words)
-        self.meanings = pd.DataFrame(scan.hospital.meanings([code for _, code in scan.codes]), columns=Meaning._fields)
-        self.meanings["token"] = [" ".join(token.lower().split()) for token in self.meanings["token"]]
-        self.meanings["table"] = [table for table, _ in scan.codes]
-        self.meanings["kept"] = True
-        self.meanings["n"] = self._totals(
-            "SELECT code, sum(n) FROM facts WHERE NOT late GROUP BY code", len(scan.codes)
-        )
-        self.meanings["late"] = self._totals("SELECT code, sum(n) FROM facts WHERE late GROUP BY code", len(scan.codes))
-        self.kept_words = np.ones(len(self.words), dtype=bool)
-        self.db.execute(
-            "CREATE OR REPLACE TABLE words AS SELECT patient, word, sum(n)::INT AS n FROM words GROUP BY ALL"
-        )
-        self.uses = self._totals("SELECT word, sum(n) FROM words GROUP BY word", len(self.words))
-        if self.words:
-            self.attrition.start("words of notes", self.uses.sum())
-        for reason in sorted(self.meanings["dropped"].dropna().unique()):
-            self.drop_codes(reason, self.meanings["dropped"] == reason)
-
-    def _totals(self, query: str, size: int) -> np.ndarray:
-        totals = np.zeros(size, dtype=np.int64)
-        for position, total in self.db.sql(query).fetchall():
-            totals[position] = total
-        return totals
+        distinct = list(dict.fromkeys(found.code for found in scan.codes))
+        meaning_of = dict(zip(distinct, with_synonyms(scan.hospital.meanings(distinct)), strict=True))
+        self.meanings = [_completed(meaning_of[found.code], found, with_results) for found in scan.codes]
+        self.codes = pd.DataFrame(map(_described, self.meanings), columns=[*KIND, "unit", "rated"], dtype=object)
+        self.codes["table"] = [found.table for found in scan.codes]
+        self.codes["kept"] = True
+        self._register("chosen", code=np.flatnonzero([meaning.from_diagnoses for meaning in self.meanings]))
+        self.db.execute("UPDATE facts SET late = true WHERE unfinished AND code IN (FROM chosen)")
+        self.codes["n"] = totals(self.db, "SELECT code, sum(n) FROM facts GROUP BY code", len(self.codes))
+        self.words = words
+        dropped = pd.Series([meaning.dropped for meaning in self.meanings], dtype=object)
+        self.real = dropped.isna()
+        for reason in sorted(dropped.dropna().unique()):
+            self.drop_codes(reason, dropped == reason)
 
     def _register(self, name: str, **columns: Any) -> None:
         self.db.register(name, pa.table(columns))
 
-    def patients_with(self, codes: Any) -> np.ndarray:
-        """Whether each patient has any of these codes, a truth value for each of `meanings`."""
+    def holders(self, codes: np.ndarray) -> sparse.csr_array:
+        """Whether each patient has each of `meanings`, as far as these are among `codes`."""
         self._register("chosen", code=np.flatnonzero(codes))
-        query = "SELECT DISTINCT patient, 1 FROM facts JOIN chosen USING (code)"
-        return self._totals(query, len(self.ids)) > 0
+        held = self.db.sql("SELECT DISTINCT patient, code FROM facts JOIN chosen USING (code)").fetchnumpy()
+        ones = np.ones(len(held["code"]), dtype=bool)
+        return sparse.csr_array((ones, (held["patient"], held["code"])), shape=(len(self.ids), len(self.meanings)))
+
+    def unmapped(self, problems: np.ndarray) -> Unmapped:
+        """The codes that no dictionary knows, or that have `problems` with a label."""
+        unknown = np.array([None if meaning.mapped else "in no dictionary" for meaning in self.meanings], dtype=object)
+        codes = self.codes.assign(problem=np.where(pd.isna(problems), unknown, problems), rows=self.codes["n"])[
+            self.real
+        ]
+        failed = codes["rows"].where(codes["problem"].notna(), 0)
+        share = failed.groupby(codes["source"]).sum() / codes["rows"].groupby(codes["source"]).sum()
+        names = ["source", "token", "code", "system", "problem"]
+        listed = codes.dropna(subset="problem").groupby(names, dropna=False, as_index=False)["rows"].sum()
+        return Unmapped(share, listed.sort_values("rows", ascending=False, kind="stable"))
+
+    def last_seen(self) -> pd.Series:
+        """The time of each patient's last event."""
+        rows = "SELECT patient, time FROM facts UNION ALL SELECT patient, time FROM noted"
+        last = self.db.sql(f"SELECT patient, max(time) AS time FROM ({rows}) GROUP BY patient").df()
+        return last.set_index("patient")["time"].astype("datetime64[us]").reindex(range(len(self.ids)))
 
     def drop_codes(self, step: str, codes: Any) -> None:
-        dropped = self.meanings[codes & self.meanings["kept"]]
-        for table, n in (dropped["n"] + dropped["late"]).groupby(dropped["table"]).sum().items():
+        dropped = self.codes[codes & self.codes["kept"]]
+        for table, n in dropped.groupby("table")["n"].sum().items():
             self.attrition.drop(table, step, n)
-        self.meanings.loc[dropped.index, "kept"] = False
+        self.codes.loc[dropped.index, "kept"] = False
 
-    def drop_words(self, step: str, words: np.ndarray) -> None:
-        self.attrition.drop("words of notes", step, self.uses[words & self.kept_words].sum())
-        self.kept_words &= ~words
+    def add_lasting(self, source: str, tokens: pd.Series) -> None:
+        """Add an undated event for each token, by the patient's position."""
+        codes, distinct = pd.factorize(tokens)
+        self._register("found", patient=tokens.index.to_numpy(), code=len(self.codes) + codes)
+        self.db.execute("INSERT INTO facts BY NAME SELECT *, false AS late, 1 AS n FROM found")
+        new = pd.DataFrame({"source": source, "token": distinct, "unit": "", "rated": False, "kept": True, "n": 0})
+        self.codes = pd.concat([self.codes, new], ignore_index=True)
 
     def settle_codes(self) -> None:
         """Leave in `facts` only what is a feature."""
-        kept = self.meanings[self.meanings["kept"]]
+        late = totals(self.db, "SELECT code, sum(n) FROM facts WHERE late GROUP BY code", len(self.codes))
+        kept = self.codes.assign(late=late)[self.codes["kept"]]
         for table, n in kept.groupby("table")["late"].sum().items():
-            self.attrition.drop(table, "of an admission that ends after the index date", n)
-        names = {name: pa.array(kept[name], pa.string()) for name in ("source", "token")}
-        self._register("meanings", code=kept.index.to_numpy(), **names)
+            self.attrition.drop(table, UNFINISHED, n)
+        names = {name: pa.array(kept[name], pa.string()) for name in ("token", "unit")}
+        self._register("meanings", code=kept.index.to_numpy(), rated=kept["rated"].to_numpy(bool), **names)
         self.db.execute("DELETE FROM facts WHERE late OR code NOT IN (SELECT code FROM meanings)")
 
     def with_events(self) -> np.ndarray:
-        self._register("chosen", word=np.flatnonzero(self.kept_words))
-        query = "SELECT patient, 1 FROM words JOIN chosen USING (word) UNION SELECT patient, 1 FROM facts"
-        return self._totals(query, len(self.ids)) > 0
+        """Whether each patient has a coded event or a word left."""
+        return (totals(self.db, "SELECT DISTINCT patient, 1 FROM facts", len(self.ids)) > 0) | self.words.holders()
 
     def train_on(self, patients: np.ndarray) -> None:
         self._register("training", patient=np.flatnonzero(patients))
 
+    def schema(self) -> pa.Schema:
+        absent = {"time": not self.dated, "concept_id": self.codes["concept_id"].isna().all()}
+        return pa.schema(field for field in FULL_SCHEMA if not absent.get(field.name))
+
     def events(self, limits: pd.DataFrame | None) -> Iterator[pa.Table]:
         """Chunks of the events table, sorted. With `limits`, a lab's name says whether it was high, low or normal."""
-        flag, join = "NULL::TEXT", ""
+        flag, join = "''", ""
         if limits is not None:
             self.db.register("limits", limits.astype({"lab": "string", "unit": "string"}))
-            flag = f"if(m.source = 'labs', {FLAG}, NULL)"
-            join = "LEFT JOIN limits l ON l.lab = m.token AND l.unit = f.unit"
-        kept = np.flatnonzero(self.kept_words)
-        self._register("chosen", word=kept, token=pa.array([self.words[word] for word in kept], pa.string()))
-        self.db.execute(f"""
-            CREATE TABLE coded AS SELECT patient, m.source, concat_ws(' ', m.token, {flag}) AS token, sum(n)::INT AS n
-                FROM facts f JOIN meanings m USING (code) {join} GROUP BY ALL;
-            DROP TABLE facts;
-            CREATE TABLE tokens AS SELECT *, (row_number() OVER (ORDER BY source, token) - 1)::INT AS rank
-                FROM (SELECT source, token FROM coded UNION SELECT 'notes', token FROM chosen)""")
-        tokens = self.db.sql("SELECT source, token FROM tokens ORDER BY rank").to_arrow_table().combine_chunks()
-        ids = pa.array(self.ids)
-        query = """
-            SELECT patient, rank, n FROM coded JOIN tokens USING (source, token) UNION ALL
-            SELECT patient, rank, n FROM words JOIN chosen USING (word) JOIN tokens USING (token) WHERE source = 'notes'
-            ORDER BY patient, rank"""
-        for rows in stream(self.db, query):
-            named = tokens.take(rows["rank"])
-            yield pa.table([ids.take(rows["patient"]), *named.columns, rows["n"]], names=SCHEMA.names).cast(SCHEMA)
+            flag = f"if(m.rated, coalesce({FLAG}, ''), '')"
+            # Limits that were learned without any unit serve them all.
+            unit = "m.unit" if (limits["unit"] != "").any() else "''"
+            join = f"LEFT JOIN limits l ON l.lab = m.token AND l.unit = {unit}"
+        kinds, ids, schema = self._rank_kinds(), pa.array(self.ids, pa.string()), self.schema()
+        rank = " ".join(f"WHEN '{suffix}' THEN r.{suffix}" for suffix in SUFFIXES)
+        query = f"""
+            SELECT patient, rank, time, sum(n)::INT AS n FROM (
+                SELECT patient, CASE {flag} {rank} ELSE r.plain END AS rank, time, n
+                FROM facts f JOIN meanings m USING (code) JOIN code_ranks r USING (code) {join}
+                UNION ALL SELECT patient, rank, time, n FROM words JOIN word_ranks USING (word))
+            GROUP BY ALL ORDER BY patient, rank, time"""
+        longest = max(map(len, self.codes["defines"].dropna()), default=1)
+        for rows in stream(self.db, query, min(ROWS, 1 + BYTES // longest)):
+            columns = {name: kinds[name].take(rows["rank"]) for name in KIND if name in schema.names}
+            columns |= {"patient_id": ids.take(rows["patient"]), "count": rows["n"], "time": rows["time"]}
+            yield pa.table(columns).select(schema.names).cast(schema)
 
-    def unmapped(self) -> pd.Series:
-        """The share of each source's rows, features or not, whose code no dictionary knows."""
-        real = self.meanings[self.meanings["dropped"].isna()]
-        rows = real["n"] + real["late"]
-        return (
-            rows.mask(real["mapped"].astype(bool), 0).groupby(real["source"]).sum() / rows.groupby(real["source"]).sum()
+    def _rank_kinds(self) -> pa.Table:
+        """The distinct KINDs in order. `code_ranks` and `word_ranks` get the position of each code and word there."""
+        codes, words = self.codes[self.codes["kept"]], np.flatnonzero(self.words.kept)
+        labs = codes[codes["rated"].to_numpy(bool)]
+        parts = {"plain": codes} | {suffix: labs.assign(token=labs["token"] + f" {suffix}") for suffix in SUFFIXES}
+        parts["words"] = pd.DataFrame(
+            {"source": "notes", "token": [self.words.spellings[word] for word in words]}, words
         )
+        every = pd.concat(parts).reindex(columns=KIND).astype(object).fillna("")
+        ranks = every.groupby(KIND).ngroup().astype(np.int32)
+        by_part = {name: ranks[ranks.index.get_level_values(0) == name].droplevel(0) for name in parts}
+        self._register("word_ranks", word=words, rank=by_part.pop("words").to_numpy())
+        by_code = {name: part.reindex(codes.index, fill_value=0).to_numpy() for name, part in by_part.items()}
+        self._register("code_ranks", code=codes.index.to_numpy(), **by_code)
+        distinct = every.iloc[np.unique(ranks, return_index=True)[1]]
+        return pa.table({name: pa.array([cell or None for cell in distinct[name]], pa.string()) for name in KIND})
+
+
+def _completed(meaning: Meaning, found: Found, with_results: bool) -> Meaning:
+    """With the row's unit and result, and the token in its final spelling."""
+    result = (found.result or meaning.result) if with_results else ""
+    verbatim = meaning.verbatim or (bool(result) and found.result.lower() not in ("", *WORDS))
+    token = " ".join(f"{meaning.token} {result}".lower().split())
+    return meaning._replace(token=token, result=result, unit=found.unit or meaning.unit, verbatim=verbatim)
+
+
+def _described(meaning: Meaning) -> dict[str, Any]:
+    """KIND, the unit, and whether the token is `rated` high, low or normal."""
+    main = main_coding(meaning.codings)
+    code, system = (None, FREE_TEXT) if meaning.verbatim else (dotted(main), main.system) if main else (None, None)
+    concept = next((one.code for one in meaning.codings if one.system == CONCEPT), None)
+    rated = meaning.source == "labs" and not meaning.result
+    kind = {"source": meaning.source, "token": meaning.token, "code": code, "system": system or None}
+    return kind | {"concept_id": concept, "unit": meaning.unit, "rated": rated}

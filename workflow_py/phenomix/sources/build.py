@@ -1,163 +1,135 @@
 """The one path from any hospital's tables to events, labels and a split."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from phenomix.io.errors import InputError
-from phenomix.io.tables import Source, key, numbers, read_table, write_table
+from phenomix.io.tables import numbers, read_table
 from phenomix.records.database import connect, write_events
-from phenomix.records.events import read_events
-from phenomix.records.labels import draw_split, read_labels, read_split
-from phenomix.sources import definitions, features
+from phenomix.records.labels import draw_split
+from phenomix.records.notes import Notes, NotesWriter
+from phenomix.sources import features
 from phenomix.sources.assemble import Assembly
-from phenomix.sources.extract import SOURCES, Hospital
-from phenomix.sources.meds import TASK_COLUMNS, meds, read_task
-from phenomix.sources.mimic import mimic3, mimic4
-from phenomix.sources.omop import omop
-from phenomix.sources.people import Attrition, choose_people, read_windows
+from phenomix.sources.choices import Choices
+from phenomix.sources.definitions import define
+from phenomix.sources.extract import DEMOGRAPHICS, Hospital
+from phenomix.sources.labelling import Labelling
+from phenomix.sources.people import Attrition, demographic_tokens, describe
+from phenomix.sources.plan import Plan, make_plan
 from phenomix.sources.scan import Scan
-from phenomix.sources.tables import find, has_columns
+from phenomix.sources.tables import Store
+from phenomix.sources.words import Words
+from phenomix.text.reader import Reader
 
 log = logging.getLogger(__name__)
 
-FORMATS = {"mimic3": mimic3, "mimic4": mimic4, "omop": omop, "meds": meds}
 DATABASE_MEGABYTES = 700
+NOTES = "notes.parquet"
 
 
 @dataclass(frozen=True)
-class Choices:
-    """What a user may choose. `phenomix prepare --help` explains each."""
+class Built:
+    """What comes with the events."""
 
-    labels: Source | None = None
-    code_lists: Source | None = None
-    ccs: Sequence[str | int] = ()
-    index_dates: Source | None = None
-    window: int | None = None
-    split: Source | None = None
-    sources: Sequence[str] = ()
-    lab_flags: bool = True
-    negation: bool = False
-    like: Path | None = None
-    seed: int = 0
+    labels: pd.DataFrame
+    split: pd.Series
+    unmapped_share: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))  # By source.
+    tables: dict[str, pd.DataFrame | None] = field(default_factory=dict)  # Further outputs, by the name of their file.
+    sources: tuple[str, ...] = ()  # Those of the features, if not all.
 
 
 def build(
-    folder: Path, format: str, choices: Choices, draft: Path, scratch: Path, threads: int, attrition: Attrition
-) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
-    """Write the events into `draft`. Return the labels, the split, and each source's share of unmapped codes."""
-    if unknown := sorted(set(choices.sources) - set(SOURCES)):
-        raise InputError(f"There is no source {unknown[0]!r}. Choose from {', '.join(SOURCES)}.")
-    lists = None if choices.code_lists is None else definitions.read_code_lists(choices.code_lists)
-    groups = definitions.ccs_groups(choices.ccs) if choices.ccs else {}
-    for_labels = {"diagnoses"} if groups else set()
-    for_labels |= set() if lists is None else {source or "diagnoses" for source in lists["source"]}
-    for_labels |= {"observations"} if "diagnoses" in for_labels else set()
-
-    def wanted(source: str, by_default: bool) -> bool:
-        return source in for_labels or (source in choices.sources if choices.sources else by_default)
-
-    hospital = FORMATS[format](folder, wanted)
-    if hospital.patients.empty:
-        raise InputError(f"{folder} has no patients in the {format} format. Check the folder and the format.")
-    reviewed, windows = _reviews_and_windows(hospital, choices)
-    given = hospital.split if choices.split is None else read_split(choices.split, hospital.patients["patient_id"])
-    people = choose_people(hospital, windows, None if given is None else given.index, attrition)
+    store: Store, format: str, choices: Choices, draft: Path, scratch: Path, threads: int, attrition: Attrition
+) -> Built:
+    """Write the events into `draft`."""
+    plan = make_plan(store, format, choices, attrition)
+    text = draft / NOTES
     with connect(scratch, threads, DATABASE_MEGABYTES) as db:
-        assembly = Assembly(Scan(db, hospital, people, attrition, choices.negation).run())
-        labels = _labels(assembly, groups, lists, reviewed)
-        sources = choices.sources or hospital.sources or SOURCES
-        assembly.drop_codes("not a source of features", ~assembly.meanings["source"].isin(sources))
-        assembly.drop_words("not a source of features", np.full(len(assembly.words), "notes" not in sources))
-        assembly.settle_codes()
-        if "notes" in sources and not assembly.words:
-            log.warning("There are no notes, so the events come from the other sources alone.")
+        words = Words(db, pd.Index(plan.people["patient_id"]), attrition)
+        with NotesWriter(text, scratch) as writer:
+            keep_notes = partial(words.keep, writer) if "notes" in plan.features else None
+            scan = Scan(db, plan.hospital, plan.people, attrition, keep_notes, choices.dates).run()
+        assembly = Assembly(scan, words, choices.lab_flags)
+        labelling = Labelling(
+            assembly.meanings, define(assembly.meanings, plan.groups, plan.lists), choices.ignore_unmapped
+        )
+        holders = assembly.holders(labelling.relevant())
+        unmapped = assembly.unmapped(labelling.problems())
+        assembly.codes["defines"] = pd.Series(labelling.defines(), dtype=object)
+        patients = describe(plan.people, assembly.last_seen())
+        _keep_sources(assembly, plan.features, patients[plan.people["included"]])
+        split, reader = _split_and_read(assembly, Notes(text), plan, choices)
+        limits = _lab_limits(assembly, choices) if choices.lab_flags else None
+        kept = assembly.with_events()
+        attrition.drop("patients", "no events", plan.people["included"].sum() - kept.sum())
+        if not kept.any():
+            raise InputError(f"No patient in {store} has an event left.\n{attrition.to_frame().to_string(index=False)}")
+        if reader is None or not choices.text:
+            text.unlink()
+        beside = text if text.exists() else None
+        write_events(assembly.events(limits), draft / "events.parquet", assembly.schema(), reader, beside)
 
-        ids = assembly.ids[assembly.with_events()]
-        split = draw_split(ids, choices.seed) if given is None else given
-        assembly.train_on(assembly.ids.isin(split.index[split == "train"].intersection(ids)))
-        limits = _learn(assembly, choices)
-        ids = assembly.ids[assembly.with_events()]
-        attrition.drop("patients", "no events", people["included"].sum() - len(ids))
-        if ids.empty:
-            raise InputError(
-                f"No patient in {folder} has an event left.\n{attrition.to_frame().to_string(index=False)}"
-            )
-        if limits is not None:
-            write_table(limits, draft / "lab_limits.csv")
-        write_events(assembly.events(limits), draft / "events.parquet")
-    if reviewed is not None:
-        attrition.start("labels", len(reviewed))
-        attrition.drop("labels", "of a patient outside the cohort", (~reviewed.index.isin(ids)).sum())
-    return labels.loc[ids], split.reindex(ids).rename("split"), assembly.unmapped()
-
-
-def _reviews_and_windows(hospital: Hospital, choices: Choices) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
-    labels, index_dates, task = choices.labels, choices.index_dates, False
-    if labels is not None and not isinstance(labels, pd.DataFrame):
-        path = Path(labels)
-        files = find(path.parent, path.name, depth=0) if path.is_dir() else [path]
-        if task := bool(files) and has_columns(files[0], TASK_COLUMNS[:2]):
-            if index_dates is not None:
-                raise InputError(f"{path.name} has its own prediction times. Leave out the index dates.")
-            table = read_task(files)
-            labels, index_dates = table.drop(columns="index_date"), table[["patient_id", "index_date"]]
-    if index_dates is None and choices.window is not None:
-        raise InputError("A window needs index dates to count back from. Give them with --index-dates.")
-    return (
-        None if labels is None else read_labels(labels, pd.Index(hospital.patients["patient_id"])),
-        None if index_dates is None else read_windows(index_dates, choices.window, hospital, exact=task),
-    )
+    ids = assembly.ids[kept]
+    labels = labelling.labels(holders[kept], ids, attrition)
+    if plan.reviewed is not None:
+        attrition.start("labels", len(plan.reviewed))
+        attrition.drop("labels", "of a patient outside the cohort", (~plan.reviewed.index.isin(ids)).sum())
+        labels = labels.join(plan.reviewed)
+    tables = {
+        "lab_limits.csv": limits,
+        "patients.csv": patients[kept] if patients.shape[1] > 1 else None,
+        "observation_periods.csv": _periods(plan.hospital, ids),
+        "unmapped.csv": unmapped.codes if len(unmapped.codes) else None,
+    }
+    return Built(labels, split.reindex(ids).rename("split"), unmapped.share, tables, plan.sources)
 
 
-def _labels(
-    assembly: Assembly, groups: dict[str, int], lists: pd.DataFrame | None, reviewed: pd.DataFrame | None
-) -> pd.DataFrame:
-    """Label every patient, and take the codes that did it out of the features."""
-    meanings = assembly.meanings
-    by_ccs = definitions.by_ccs(groups, meanings)
-    by_list = {} if lists is None else definitions.by_code_lists(lists, meanings)
-    names = [*by_ccs, *by_list, *([] if reviewed is None else reviewed.columns)]
-    if twice := [name for name in names if list(map(key, names)).count(key(name)) > 1]:
-        raise InputError(f"The condition {twice[0]!r} is defined twice. Give its two kinds of label different names.")
-    defines = by_ccs | by_list
-    labels = pd.DataFrame(
-        {name: assembly.patients_with(codes) for name, codes in defines.items()}, assembly.ids, dtype=float
-    )
-    if groups:
-        # CCS can say nothing of a patient whose diagnoses are all in another vocabulary.
-        diagnoses = meanings["source"] == "diagnoses"
-        in_icd = assembly.patients_with(meanings["source"].isin(definitions.DIAGNOSES) & meanings["icd"].notna())
-        labels.loc[~in_icd & (assembly.patients_with(diagnoses) | ~in_icd.any()), list(groups)] = np.nan
-        if not in_icd.any():
-            log.warning("No diagnosis has an ICD code, so the CCS labels are blank. Give code lists or labels instead.")
-    if defines:
-        # Another code with the same name or standard concept would give the label away just as well.
-        defining = meanings[np.any(list(defines.values()), axis=0)]
-        leaks = meanings["token"].isin(defining["token"]) | meanings["concept"].isin(set(defining["concept"]) - {""})
-        assembly.drop_codes("defines a label", leaks)
-        assembly.drop_codes("derived from diagnoses", meanings["from_diagnoses"].astype(bool))
-    return labels if reviewed is None else labels.join(reviewed)
+def _keep_sources(assembly: Assembly, sources: tuple[str, ...], patients: pd.DataFrame) -> None:
+    assembly.drop_codes("not a source of features", ~assembly.codes["source"].isin(sources))
+    if DEMOGRAPHICS in sources:
+        tokens = demographic_tokens(patients)
+        if tokens.empty:
+            raise InputError(f"The tables give no patient's sex or age. Add them, or leave out {DEMOGRAPHICS}.")
+        assembly.add_lasting(DEMOGRAPHICS, tokens)
+    assembly.settle_codes()
 
 
-def _learn(assembly: Assembly, choices: Choices) -> pd.DataFrame | None:
-    """Cut the words and return the lab limits: those of the training patients, or those of an earlier run."""
+def _split_and_read(assembly: Assembly, notes: Notes, plan: Plan, choices: Choices) -> tuple[pd.Series, Reader | None]:
+    """Split the patients with events, and count the words of their notes. Return the reader, if there are notes."""
+    words, reader, noted = assembly.words, plan.reader, assembly.words.noted()
+    # A reader that learns from the training patients' notes can count only once it is known who they are.
+    learns = noted.any() and not reader.plain and not reader.learned
+    if not learns:
+        words.count(notes, reader)
+    ids = assembly.ids[assembly.with_events() | (noted & learns)]
+    split = draw_split(ids, choices.seed) if plan.split is None else plan.split
+    training = split.index[split == "train"].intersection(ids)
+    assembly.train_on(assembly.ids.isin(training))
+    if learns:
+        reader = notes.learn(reader, training, plan.conditions)
+        words.count(notes, reader)
+    if "notes" in plan.features and not words.spellings:
+        log.warning("There are no notes, so the events come from the other sources alone.")
     if choices.like is None:
-        for step, words in features.word_cuts(assembly.db, assembly.words).items():
-            assembly.drop_words(step, words)
-        if 2 * assembly.uses[assembly.kept_words].sum() < assembly.uses.sum():
-            log.warning("Most words are too rare here to keep. To score these patients with a model, use --like.")
-        return features.lab_limits(assembly.db) if choices.lab_flags else None
-    known: dict[str, int] = {}
-    for events in read_events(choices.like / "events.parquet"):
-        events.token[events.source.where(pc.equal(events.source.words, "notes"))].number(known)
-    assembly.drop_words("not a word of the earlier run", np.array([word not in known for word in assembly.words], bool))
-    if not choices.lab_flags:
-        return None
+        words.cut()
+    else:
+        words.cut_like(choices.like)
+    return split, reader if noted.any() else None
+
+
+def _lab_limits(assembly: Assembly, choices: Choices) -> pd.DataFrame:
+    """Those of the training patients, or those of an earlier run."""
+    if choices.like is None:
+        return features.lab_limits(assembly.db)
     table = read_table(choices.like / "lab_limits.csv", ("lab", "unit", "low", "middle", "high"))
     return table.fillna({"unit": ""}).assign(**{name: numbers(table, name) for name in ("low", "middle", "high")})
+
+
+def _periods(hospital: Hospital, ids: pd.Index) -> pd.DataFrame | None:
+    if hospital.periods is None:
+        return None
+    return hospital.periods[hospital.periods["patient_id"].isin(ids)].sort_values(["patient_id", "start", "end"])

@@ -1,27 +1,44 @@
-"""Conditions defined by codes: CCS groups, or a user's own lists."""
+"""Conditions defined by codes: which codes make a case, and which leave it open whether a patient is a control."""
 
 import logging
-import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from phenomix.io.errors import InputError
-from phenomix.io.tables import Source, key, name_of, read_table, refuse
-from phenomix.records.ccs import bare, ccs_group, ccs_names, family
+from phenomix.io.tables import key, name_of
+from phenomix.records.ccs import ccs_groups, ccs_names, chapter_groups
+from phenomix.records.code_lists import icd_entries, match_codings
+from phenomix.records.code_systems import CONCEPT, ICD, NAMES, NOT_DIAGNOSES, Coding, is_icd
 from phenomix.records.conditions import CONDITIONS
-from phenomix.records.labels import one_spelling
-from phenomix.sources.extract import SOURCES
+from phenomix.sources.extract import Meaning, is_diagnosis
 
 log = logging.getLogger(__name__)
 
-SYSTEMS = {"icd9": "icd9", "icd9cm": "icd9", "9": "icd9", "icd10": "icd10", "icd10cm": "icd10", "10": "icd10"}
-SYSTEMS |= {"concept": "concept", "conceptid": "concept", "omop": "concept"}
-DIAGNOSES = ("diagnoses", "observations")  # OMOP files a history of disease under observations.
+STANDARD = (CONCEPT, "snomed")  # Systems whose codes several ICD codes map to.
+OF_DIAGNOSES = ("", "diagnoses")  # The sources of a list's rows that define a condition by its diagnoses.
 
 
-def ccs_groups(names: Sequence[str | int]) -> dict[str, int]:
+@dataclass(frozen=True)
+class Definitions:
+    """Each matrix is true or false, with a row for each code and a column for each of `names`."""
+
+    names: list[str]
+    certain: sparse.csr_array  # The code makes a case.
+    possible: sparse.csr_array  # It does, or it is too vague to tell.
+    vocabularies: list[frozenset[str]]  # The systems of each one's diagnoses, if it is about diagnoses.
+
+    def joined(self, other: "Definitions") -> "Definitions":
+        certain = sparse.hstack([self.certain, other.certain], format="csr")
+        possible = sparse.hstack([self.possible, other.possible], format="csr")
+        return Definitions(self.names + other.names, certain, possible, self.vocabularies + other.vocabularies)
+
+
+def ccs_numbers(names: Sequence[str | int]) -> dict[str, int]:
     """The CCS numbers of groups given by name or number."""
     titles = ccs_names() | {group: name for name, group in CONDITIONS.items()}
     known = {key(name): group for group, title in [*ccs_names().items(), *titles.items()] for name in (group, title)}
@@ -30,76 +47,134 @@ def ccs_groups(names: Sequence[str | int]) -> dict[str, int]:
     return {titles[known[key(name)]]: known[key(name)] for name in names}
 
 
-def by_ccs(groups: dict[str, int], meanings: pd.DataFrame) -> dict[str, np.ndarray]:
-    """Which of `meanings` define each condition."""
-    diagnosis = meanings["source"].isin(DIAGNOSES) & meanings["icd"].notna()
-    group = np.zeros(len(meanings))
-    group[diagnosis] = [ccs_group(code, int(icd)) or 0 for code, icd in meanings.loc[diagnosis, ["code", "icd"]].values]
-    return {name: group == number for name, number in groups.items()}
+def with_synonyms(meanings: Sequence[Meaning]) -> list[Meaning]:
+    """A diagnosis without an ICD code is one of those that other records file under its standard concept."""
+    filed: dict[Coding, set[Coding]] = defaultdict(set)
+    for meaning in meanings:
+        if meaning.source == "diagnoses":
+            for one in meaning.codings:
+                if one.system in STANDARD:
+                    filed[one].update(filter(is_icd, meaning.codings))
+
+    def completed(meaning: Meaning) -> Meaning:
+        if not is_diagnosis(meaning) or any(map(is_icd, meaning.codings)):
+            return meaning
+        synonyms = {synonym for one in meaning.codings for synonym in filed.get(one, ())}
+        return meaning._replace(candidates=tuple(sorted({*meaning.candidates, *synonyms})))
+
+    return list(map(completed, meanings))
 
 
-def read_code_lists(source: Source) -> pd.DataFrame:
-    """`condition, code, system, source` by row. The last two are "" where not given."""
-    table = read_table(source, ("condition", "code"), ("system", "source"))
-    if table.empty:
-        raise InputError(f"{name_of(source)} has no codes. Add a row for each condition and code.")
-    refuse(table, table["code"].isna(), "the code is blank. Fill it in or remove the row.")
-    table = table.assign(condition=one_spelling(table, "condition"))
-    table = table.reindex(columns=["condition", "code", "system", "source"]).astype(object).fillna("")
-    table["source"] = table["source"].str.lower()
-    refuse(table, ~table["source"].isin(["", *SOURCES]), f"the source must be blank or one of {', '.join(SOURCES)}.")
-    table["system"] = [SYSTEMS.get(key(system), "other" if system else "") for system in table["system"]]
-    table["code"] = [re.sub(r"(\.x+|[*%]+)$", "", code, flags=re.IGNORECASE) for code in table["code"]]
-    icd = table["system"].isin(["", "icd9", "icd10"]) & table["source"].isin(["", *DIAGNOSES])
-    short = icd & table["code"].str.fullmatch(r"\d{0,2}([.,]\d*)?")
-    refuse(table, short, "the code is too short for ICD: it may have lost its leading zeros. Keep codes as text.")
-    refuse(
-        table,
-        icd & table["code"].str.contains("[,;]|\\w\\s*-\\s*[A-Za-z]?\\d\\d"),
-        "give one code a row, with a point.",
+def vocabularies_of(meaning: Meaning) -> set[str]:
+    """The systems in which a diagnosis can be looked up. "" is for one that has only the hospital's own code."""
+    systems = {one.system if one.system in NAMES else "" for one in meaning.codings if one.system not in ICD}
+    icd = [one for one in (*meaning.codings, *meaning.candidates) if is_icd(one)]
+    systems |= set(ICD) if any(_possible_groups(one) for one in icd) else set()
+    return systems - {""} if systems - {"", CONCEPT} else systems
+
+
+def define(meanings: Sequence[Meaning], groups: dict[str, int], lists: pd.DataFrame | None) -> Definitions:
+    """The definitions by CCS groups and by code lists, with a row for each of `meanings`."""
+    counted = [meaning if meaning.affirmed and meaning.dropped is None else Meaning("", "") for meaning in meanings]
+    numbers: dict[Hashable, int] = {}
+    own = _incidence(([(each.source, *one) for one in each.codings] for each in counted), numbers)
+    candidates = _incidence(([(each.source, *one) for one in each.candidates] for each in counted), numbers)
+    own.resize(candidates.shape)
+    codings = pd.DataFrame(list(numbers), columns=["source", "system", "code"], dtype=object)
+    by_coding = _by_ccs(groups, codings)
+    by_coding = by_coding if lists is None else by_coding.joined(_by_lists(lists, codings))
+    # Candidates make a case if one of them does and none speaks against it.
+    agreeing = candidates @ by_coding.possible
+    agreeing.data = agreeing.data == np.repeat(np.diff(candidates.indptr), np.diff(agreeing.indptr))
+    certain = own @ by_coding.certain + (candidates @ by_coding.certain) * agreeing
+    possible = (own + candidates) @ by_coding.possible
+    return Definitions(by_coding.names, certain > 0, possible > 0, by_coding.vocabularies)
+
+
+def giveaways(meanings: Sequence[Meaning], definitions: Definitions) -> sparse.csr_array:
+    """The codes that would give each label away: its own, those of the same name or concept, and DRGs."""
+    keys = _incidence(([each.token, *(one for one in each.codings if one.system in STANDARD)] for each in meanings), {})
+    alike = keys @ (keys.T @ definitions.possible)
+    derived = outer([each.from_diagnoses for each in meanings], [bool(each) for each in definitions.vocabularies])
+    return (alike + derived) > 0
+
+
+def outer(rows: Sequence[bool] | np.ndarray, columns: Sequence[bool] | np.ndarray) -> sparse.csr_array:
+    """A matrix that is true where both the row and the column are."""
+    return sparse.csr_array(np.array(rows, bool)[:, None]) @ sparse.csr_array(np.array(columns, bool)[None, :])
+
+
+def _incidence(rows: Iterable[Collection[Hashable]], numbers: dict[Hashable, int]) -> sparse.csr_array:
+    """1 where a row holds a key. `numbers` gives the keys' columns, and takes in those that are new."""
+    columns = [{numbers.setdefault(key, len(numbers)) for key in row} for row in rows]
+    starts = np.cumsum([0, *map(len, columns)])
+    indices = np.array([column for row in columns for column in row], dtype=np.int64)
+    return sparse.csr_array((np.ones(len(indices), np.int32), indices, starts), shape=(len(columns), len(numbers)))
+
+
+def _possible_groups(one: Coding) -> Collection[int]:
+    if not is_icd(one):
+        return ()
+    return ccs_groups(*one) or chapter_groups(one.code[0])
+
+
+def _by_ccs(groups: dict[str, int], codings: pd.DataFrame) -> Definitions:
+    pairs = list(map(Coding._make, codings[["system", "code"]].to_numpy())) if groups else []
+    columns: dict[Hashable, int] = {group: column for column, group in enumerate(groups.values())}
+    sure = [found if is_icd(one) and len(found := ccs_groups(*one)) == 1 else () for one in pairs]
+    certain, possible = (
+        _incidence(([group for group in found if group in columns] for found in rows), columns)
+        for rows in (sure, map(_possible_groups, pairs))
     )
-    return table
+    for matrix in (certain, possible):
+        matrix.resize((len(codings), len(groups)))
+    return Definitions(list(groups), certain, possible, [frozenset(ICD)] * len(groups))
 
 
-def by_code_lists(lists: pd.DataFrame, meanings: pd.DataFrame) -> dict[str, np.ndarray]:
-    """Which of `meanings` define each condition. An ICD code takes in the codes under it; others match exactly."""
-    known = meanings.assign(code=meanings["code"].str.upper(), position=range(len(meanings)))
-    known = known.sort_values("code")
-    spellings = known["code"].to_numpy(dtype=str)
-    concepts = meanings.groupby("concept").indices
-    defines = {name: np.zeros(len(meanings), dtype=bool) for name in sorted(set(lists["condition"]))}
-    unused = []
-    for row, condition, code, system, source in lists.itertuples():
-        found = []
-        if system in ("", "icd9", "icd10"):
-            under = known.iloc[slice(*np.searchsorted(spellings, [bare(code), bare(code) + "~"]))]
-            versions = [int(system[3:])] if system else _versions(code)
-            under = under[under["icd"].isin(versions)]
-            if (
-                len(versions) > 1
-                and len(under)
-                and source in ("", *DIAGNOSES)
-                and all(family(bare(code), v) for v in versions)
-            ):
-                refuse(
-                    lists.loc[[row]], [True], "the code is in both ICD-9 and ICD-10. Say which in a column 'system'."
-                )
-            found += list(under["position"])
-        if system in ("", "other"):
-            same = known.iloc[slice(*np.searchsorted(spellings, [code.upper(), code.upper() + "\x01"]))]
-            found += list(same.loc[same["icd"].isna(), "position"])
-        if system in ("", "concept"):
-            found += list(concepts.get(code, []))
-        found = [at for at in found if meanings["source"].iat[at] in ([source] if source else DIAGNOSES)]
-        defines[condition][found] = True
-        unused += [] if found else [row]
-    if unused:
+def _by_lists(lists: pd.DataFrame, codings: pd.DataFrame) -> Definitions:
+    column, names = pd.factorize(lists["condition"], sort=True)
+    lists = lists.assign(column=column)
+    pairs = match_codings(lists, codings)
+    pairs = pairs.join(codings, on="coding").assign(column=column[pairs["entry"]])
+    certain, possible = (
+        sparse.csr_array((np.ones(len(part), np.int32), (part["coding"], part["column"])), (len(codings), len(names)))
+        for part in (pairs[pairs["certain"]], pairs)
+    )
+    unused = lists.index[~lists["exact"]].difference(lists.index[pairs["entry"]])
+    if len(unused):
         log.warning("%s: %d codes match no record, the first in row %d.", name_of(lists), len(unused), unused[0])
-    return defines
+    icd = icd_entries(lists[lists["source"].isin([*OF_DIAGNOSES, "observations"])]).query("system in @ICD")
+    possible = (possible + _in_other_version(icd, codings, len(names))) > 0
+    return Definitions(list(names), certain, possible.astype(np.int32), _vocabularies(lists, icd, pairs, len(names)))
 
 
-def _versions(code: str) -> list[int]:
-    """E850.0 is ICD-9 and E85.0 is ICD-10; without a point a code may be either."""
-    if re.match(r"E\d{3}\.", code, re.IGNORECASE):
-        return [9]
-    return [10] if re.match(r"E\d\d\.", code, re.IGNORECASE) else [9, 10]
+def _in_other_version(icd: pd.DataFrame, codings: pd.DataFrame, n_conditions: int) -> sparse.csr_array:
+    """A list in one version of ICD cannot rule out a code of the other that is in the same CCS group as its own."""
+    lone = icd[icd.groupby("column")["system"].transform("nunique") == 1]
+    listed: list[set[Hashable]] = [set() for _ in range(n_conditions)]
+    for column, system, code in lone[["column", "system", "code"]].to_numpy():
+        other = ICD[system == ICD[0]]
+        listed[column].update((other, group) for group in ccs_groups(system, code))
+    numbers: dict[Hashable, int] = {}
+    conditions = _incidence(listed, numbers)
+    pairs = map(Coding._make, codings[["system", "code"]].to_numpy())
+    held = ({(one.system, group) for group in _possible_groups(one)} & numbers.keys() for one in pairs)
+    return _incidence(held, numbers) @ conditions.T
+
+
+def _vocabularies(
+    lists: pd.DataFrame, icd: pd.DataFrame, pairs: pd.DataFrame, n_conditions: int
+) -> list[frozenset[str]]:
+    """The systems that each condition's diagnoses are listed in, or were found in."""
+    systems: list[set[str]] = [set() for _ in range(n_conditions)]
+    for column in icd["column"].unique():
+        systems[column].update(ICD)
+    of_diagnoses = pairs["source"].isin(["diagnoses", "other"])
+    # A concept or a local code that was found only among drugs, say, is no diagnosis.
+    elsewhere = lists.index[pairs.loc[~of_diagnoses, "entry"]].difference(lists.index[pairs.loc[of_diagnoses, "entry"]])
+    stated = lists[lists["source"].isin(OF_DIAGNOSES) & ~lists.index.isin(elsewhere) & (lists["system"] != "")]
+    found = pairs[of_diagnoses & lists["source"].isin(OF_DIAGNOSES).to_numpy()[pairs["entry"]]]
+    for column, system in pd.concat([stated, found])[["column", "system"]].drop_duplicates().to_numpy():
+        if system not in NOT_DIAGNOSES:
+            systems[column].add(system if system in NAMES else "")
+    return list(map(frozenset, systems))

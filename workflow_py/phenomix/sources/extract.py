@@ -1,15 +1,30 @@
 """What a format must say about its tables."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from phenomix.sources.tables import raw_chunks
+from phenomix.records.code_systems import CONCEPT, ICD, TITLES, Coding, icd_title, is_code, is_icd
+from phenomix.sources.tables import Part, raw_chunks
 
+DEMOGRAPHICS = "demographics"  # A source only on request.
 SOURCES = ("notes", "labs", "medications", "diagnoses", "procedures", "observations", "visits", "other")
+
+# Words with which a record says that the patient is not known to have the disease that it names.
+DOUBTS = {
+    "family history": r"family[ _-]*(medical )?history|\bfhx?\b",
+    "ruled out": r"ruled[ _-]out|refuted|exclu(ded|sion)|no history|entered.in.error|\bdenie[sd]"
+    r"|^(no|absent|negative)$",
+    "suspected": r"suspect|rule[ _-]?out|\br/o\b|question of|possible|probable|provisional|preliminary|differential"
+    r"|unconfirmed|at risk|screening",
+}
+
+# Whether a source is needed, given whether the format has it among its features by default. A format may also ask
+# about "admissions", which index dates need, and "labels", which says that some are made from codes.
+Wanted = Callable[[str, bool], bool]
 
 
 @dataclass(frozen=True)
@@ -17,19 +32,22 @@ class Feed:
     """A table of events. `patient` and the fields after it are SQL over the table's columns."""
 
     table: str
-    files: Sequence[Path]
+    files: Sequence[Part]
     source: str | None  # None if each row's code tells.
     required: Sequence[str]
     optional: Sequence[str] = ()
-    times: Sequence[str] = ()  # More optional columns, the best first. None if a row belongs to a whole admission.
-    numbers: Sequence[str] = ()  # And more, the only ones that are not text.
+    times: Sequence[str] = ()  # More optional columns, the best first. Without one, a row dates from its discharge.
+    numbers: Sequence[str] = ()  # And more, which are read as numbers.
+    available: Sequence[str] = ()  # And more: when the row became known, if that was later.
     patient: str = "subject_id"
     admission: str = "NULL"
+    billed: str = "false"  # Whether the row is known only once its admission has ended.
     code: Sequence[str] = ()  # Its parts, which `Hospital.meanings` gets.
     text: str = "NULL"
     value: str = "NULL"
     unit: str = "NULL"
-    flag: str = "NULL"  # high, low or normal; abnormal if the side is not given; unrated if nothing is.
+    flag: str = "NULL"  # One of `lab_results.FLAGS`.
+    result: str = "NULL"  # In words, such as positive.
     drops: dict[str, str] = field(default_factory=dict)  # Why, and which rows.
 
 
@@ -38,12 +56,16 @@ class Meaning(NamedTuple):
 
     source: str
     token: str
-    code: str = ""  # As a code list would give it.
-    icd: int | None = None  # The version, if `code` is a bare ICD code.
-    concept: str = ""  # OMOP's standard one.
+    codings: tuple[Coding, ...] = ()  # All that it is known by. Any of them may define a label.
+    candidates: tuple[Coding, ...] = ()  # It is one of these, but the record does not say which.
     mapped: bool = True  # Whether the hospital's dictionaries know it.
     dropped: str | None = None  # Why it is no event.
+    affirmed: bool = True  # A family history or a suspicion is a feature, but defines no label.
+    finding: bool = False  # Filed among the diagnoses, but a reading of the moment, such as a monitor's heart rhythm.
     from_diagnoses: bool = False  # Such as a DRG, which would give away a label made of diagnoses.
+    verbatim: bool = False  # Whether the token is free text, which may name somebody.
+    unit: str = ""
+    result: str = ""
 
 
 Code = tuple[Any, ...]  # A feed's source, then the parts of a code.
@@ -53,13 +75,70 @@ Code = tuple[Any, ...]  # A feed's source, then the parts of a code.
 class Hospital:
     """One extract, in terms that every format shares."""
 
-    patients: pd.DataFrame  # patient_id, and adult_from if only adults count.
+    patients: pd.DataFrame  # patient_id; sex and birth_date if known; adult_from if only adults count.
     feeds: Sequence[Feed]
     meanings: Callable[[list[Code]], list[Meaning]]
     sources: Sequence[str] | None = None  # The features by default, if not all.
     admissions: pd.DataFrame | None = None  # patient_id, admission, admitted, discharged.
     split: pd.Series | None = None
     exact_times: bool = False  # Whether midnight is a time rather than a date, and no time means a lasting fact.
+    periods: pd.DataFrame | None = None  # Of observation: patient_id, start, end.
+    first_admission: bool = False  # Whether only that counts, unless there are index dates.
+    # Code lists with more rows, for the codes that the hospital's vocabulary puts under theirs.
+    with_descendants: Callable[[pd.DataFrame], pd.DataFrame] | None = None
+
+
+def meaning_of(
+    source: str,
+    codings: Iterable[Coding],
+    name: str | None = None,
+    *,
+    text: str | None = None,
+    doubt: str | None = None,
+) -> Meaning:
+    """The meaning of a row with these codes, a dictionary's `name` for them, and somebody's own `text`."""
+    codings = tuple(_as_procedure(one) if source == "procedures" else one for one in codings)
+    titled = [one for one in codings if one.system in TITLES]
+    token = name or (icd_title(titled[0]) if titled else None)
+    verbatim = token is None and text is not None
+    token = token or text or (" ".join(codings[0]) if codings else "unknown")
+    meaning = Meaning(source, token, codings, mapped=bool(codings), verbatim=verbatim)
+    if not codings and (name or text):  # So that a list can give the name as the code.
+        meaning = meaning._replace(codings=(Coding("", token),))
+    return doubted(meaning, doubt)
+
+
+def _as_procedure(one: Coding) -> Coding:
+    return Coding("icd9proc", one.code) if one.system == "icd9" and re.fullmatch(r"\d{2,4}", one.code) else one
+
+
+def doubt_in(*texts: str | None) -> str | None:
+    """Which of DOUBTS these names or statuses express, if any."""
+    found = (doubt for doubt, words in DOUBTS.items() for text in texts if text and re.search(words, text.lower()))
+    return next(found, None)
+
+
+def doubted(meaning: Meaning, doubt: str | None) -> Meaning:
+    """A disease that the patient is not known to have gets a token of its own, and no code."""
+    if doubt is None:
+        return meaning
+    return meaning._replace(token=f"{doubt}: {meaning.token}", codings=(), candidates=(), affirmed=False)
+
+
+def is_diagnosis(meaning: Meaning) -> bool:
+    """Or may be one: a code of SNOMED that comes without its table may be anything."""
+    in_snomed = meaning.source == "other" and any(one.system == "snomed" for one in meaning.codings)
+    return (
+        (meaning.source == "diagnoses" or in_snomed)
+        and meaning.affirmed
+        and not (meaning.finding or meaning.from_diagnoses or meaning.dropped)
+    )
+
+
+def main_coding(codings: Sequence[Coding]) -> Coding | None:
+    """The one that goes into the events: a diagnosis in ICD, or else the first that is a code."""
+    ranked = sorted(codings, key=lambda one: (not (one.system in ICD and is_icd(one)), one.system == CONCEPT))
+    return next((one for one in ranked if one.system or is_code(one.code)), None)
 
 
 def patients_in(feeds: Sequence[Feed]) -> pd.DataFrame:
@@ -69,9 +148,3 @@ def patients_in(feeds: Sequence[Feed]) -> pd.DataFrame:
         for _, chunk in raw_chunks(feed.files, [feed.patient]):
             ids.update(chunk[0].unique().to_pylist())
     return pd.DataFrame({"patient_id": sorted(ids)}, dtype=str)
-
-
-def range_flag(value: str, low: str, high: str, otherwise: str) -> str:
-    """SQL for a lab's flag by its reference range."""
-    return f"""CASE WHEN {value} < {low} THEN 'low' WHEN {value} > {high} THEN 'high'
-        WHEN {value} IS NOT NULL AND coalesce({low}, {high}) IS NOT NULL THEN 'normal' ELSE {otherwise} END"""

@@ -9,13 +9,21 @@ N_WORDS = 10_000
 TAIL = 0.1  # Without a reference range, this share of values is low and as many are high.
 
 
+def totals(db: DuckDBPyConnection, query: str, size: int) -> np.ndarray:
+    """The result of a query for positions and whole numbers, as an array."""
+    positions, sums = db.sql(query).to_arrow_table().columns
+    found = np.zeros(size, dtype=np.int64)
+    found[positions.to_numpy()] = sums.cast("int64").to_numpy()
+    return found
+
+
 def lab_limits(db: DuckDBPyConnection) -> pd.DataFrame:
     """For each lab and unit: the middle of its normal values, and the bounds of the tails of its unrated ones."""
     return db.sql(f"""
         WITH tally AS (
-            SELECT m.token AS lab, unit, flag, value, sum(n) AS n
+            SELECT m.token AS lab, m.unit, if(flag = 'normal', 'normal', 'unrated') AS flag, value, sum(n) AS n
             FROM facts JOIN meanings m USING (code) JOIN training USING (patient)
-            WHERE m.source = 'labs' AND value IS NOT NULL AND flag <> 'abnormal' GROUP BY ALL
+            WHERE m.rated AND value IS NOT NULL AND facts.flag <> 'abnormal' GROUP BY ALL
         ), shares AS (
             SELECT *, sum(n) OVER (PARTITION BY lab, unit, flag ORDER BY value)
                 / sum(n) OVER (PARTITION BY lab, unit, flag) AS share FROM tally
@@ -27,11 +35,13 @@ def lab_limits(db: DuckDBPyConnection) -> pd.DataFrame:
         FROM shares GROUP BY ALL ORDER BY ALL""").df()
 
 
-# Over `facts f` and `limits l`.
+# Over `facts f` and `limits l`. A bound is in a tail only if all the values that it allows are.
 FLAG = """CASE
     WHEN f.flag = 'abnormal' AND f.value < l.middle::FLOAT THEN 'low'
     WHEN f.flag = 'abnormal' AND f.value > l.middle::FLOAT THEN 'high'
-    WHEN f.flag <> 'unrated' THEN f.flag
+    WHEN f.flag = 'below' THEN if(f.value <= l.low::FLOAT, 'low', NULL)
+    WHEN f.flag = 'above' THEN if(f.value >= l.high::FLOAT, 'high', NULL)
+    WHEN f.flag <> 'unrated' THEN f.flag::TEXT
     WHEN f.value < l.low::FLOAT THEN 'low'
     WHEN f.value > l.high::FLOAT THEN 'high'
     WHEN f.value >= l.low::FLOAT THEN 'normal' END"""
@@ -39,7 +49,8 @@ FLAG = """CASE
 
 def word_cuts(db: DuckDBPyConnection, words: list[str]) -> dict[str, np.ndarray]:
     """Section 2.3 of the SS3M paper: which words each step drops."""
-    found = db.sql("SELECT word, sum(n), count(*) FROM words JOIN training USING (patient) GROUP BY word").fetchall()
+    query = "SELECT word, sum(n), count(DISTINCT patient) FROM words JOIN training USING (patient) GROUP BY word"
+    found = db.sql(query).fetchall()
     uses, holders = np.zeros(len(words)), np.ones(len(words))
     for word, n_uses, n_holders in found:
         uses[word], holders[word] = n_uses, n_holders

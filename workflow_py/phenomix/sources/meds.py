@@ -1,33 +1,40 @@
 """The Medical Event Data Standard (MEDS) 0.4: one table of events, whose codes tell their source."""
 
 import logging
+import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.compute as pc
 
 from phenomix.io.errors import InputError
-from phenomix.io.tables import booleans, dates, refuse
-from phenomix.records.ccs import bare, ccs_group, icd_title, icd_version
+from phenomix.io.tables import booleans, dates, read_chunks, refuse, text
 from phenomix.records.labels import SPLIT_NAMES, SPLITS, require_once
-from phenomix.sources.extract import Feed, Hospital, Meaning, patients_in
-from phenomix.sources.tables import SUFFIXES, find, has_columns, raw_table
+from phenomix.sources.extract import Code, Feed, Hospital, Meaning, Wanted
+from phenomix.sources.lab_results import comparator_in, number_or_bound, range_flag, word_in
+from phenomix.sources.meds_codes import BIRTHS, Described, meanings, without_stage
+from phenomix.sources.tables import SUFFIXES, find, has_columns, raw_chunks, raw_table
 
 log = logging.getLogger(__name__)
 
-PREFIXES = {
-    "labs": ("LAB", "LOINC"),
-    "medications": ("MEDICATION", "DRUG", "INFUSION_START", "RXNORM", "NDC"),
-    "diagnoses": ("DIAGNOSIS", "CONDITION", "ICD9CM", "ICD10CM", "ICD10"),
-    "procedures": ("PROCEDURE", "HCPCS", "CPT4", "ICD9PROC", "ICD10PCS"),
-}
-SOURCE_OF = {prefix: source for source, prefixes in PREFIXES.items() for prefix in prefixes}
-SHARD = r"(part|shard)?[-_\d]+|train|tuning|held_out"  # A file or folder whose name is not the task's.
+SHARD = r"(part|shard|chunk)?[-_\d]+|part-.*"  # A file whose name is not the task's.
+SPLIT_FOLDER = r"train|tuning|held_out|(part|shard|chunk)[-_\d]+|\w+=.*"
 TASK_COLUMNS = ("subject_id", "prediction_time", "boolean_value")
+SEX = r"(?i)^(MIMIC_IV_)?(GENDER|SEX)/+"
+
+# meds_etl files a note under its class in LOINC, as it does a lab. These are the common classes, such as discharge
+# summaries and progress notes. Under any other, the text of a note is told from a lab's result by its length.
+NOTE_CLASSES = ("18842-5", "11506-3", "34117-2", "11488-4", "34109-9", "18748-4", "28570-0", "11504-8", "34746-8")
+NOTE_WORDS = 20
+TABLE = """lower(coalesce("table", table_name))"""
+IS_NOTE = f"""regexp_matches(code, '^[^/]*(NOTE|SUMMARY|RADIOLOGY)', 'i') OR {TABLE} = 'note'
+    OR code IN {tuple(f"LOINC/{code}" for code in NOTE_CLASSES)}
+    OR (code ILIKE 'LOINC/%' AND {TABLE} IS NULL AND regexp_matches(text_value, '^(\\S+\\s+){{{NOTE_WORDS}}}'))"""
 
 
-def meds(folder: Path, wanted: Callable[[str, bool], bool]) -> Hospital:
+def meds(folder: Path, wanted: Wanted) -> Hospital:
     files = find(folder, "data", depth=0) or [
         path
         for path in sorted(folder.glob("[!.]*"))
@@ -37,72 +44,100 @@ def meds(folder: Path, wanted: Callable[[str, bool], bool]) -> Hospital:
         raise InputError(
             f"{folder} has no events with a subject_id and a code under data/. Check the folder and format."
         )
-    feed = Feed(
+    metadata = folder / "metadata"
+
+    def in_metadata(name: str) -> list[Path]:
+        return find(metadata, name, depth=0) if metadata.is_dir() else []
+
+    def meanings_of(codes: list[Code]) -> list[Meaning]:
+        described = _described(
+            in_metadata("codes"), {name for _, code, _ in codes if code for name in (code, without_stage(code))}
+        )
+        return meanings([(code or "UNK", table) for _, code, table in codes], described)
+
+    split = None
+    if splits := in_metadata("subject_splits"):
+        table = raw_table(splits, ["subject_id", "split"])
+        require_once(table, ["subject_id"])
+        split = table.set_index("subject_id")["split"].str.lower().replace(SPLIT_NAMES)
+        split = split[split.isin(SPLITS)]
+    return Hospital(_subjects(files), [_feed(files)], meanings_of, split=split, exact_times=True)
+
+
+def _feed(files: Sequence[Path]) -> Feed:
+    # The standard allows further columns. Some exports have one named `value` in place of its own.
+    has_own = any(has_columns(file, ["numeric_value"]) for file in files)
+    number = "numeric_value" if has_own else "try_cast(chunk.value AS DOUBLE)"
+    value = number_or_bound(number, "text_value")
+    is_lab = f"(regexp_matches(code, '^(LABS?|LOINC|MEASUREMENT|MIMIC_IV_LABITEM)/', 'i') OR {TABLE} = 'measurement')"
+    return Feed(
         "data",
         files,
         None,
         ("subject_id", "time", "code"),
-        ["text_value"],
+        ["text_value", "table", "table_name", "unit", *([] if has_own else ["value"])],
         times=["time"],
-        numbers=["numeric_value", "value"],
-        code=["code"],
-        text="CASE WHEN regexp_matches(code, '^[^/]*(NOTE|SUMMARY|RADIOLOGY)', 'i') THEN text_value END",
-        value="coalesce(numeric_value, value)",
-        flag="'unrated'",
-    )
-    descriptions: dict[str, str] = {}
-    split = None
-    if (metadata := folder / "metadata").is_dir():
-        if files := find(metadata, "codes", depth=0):
-            described = raw_table(files, ["code"], ["description"]).dropna().sort_values("description")
-            descriptions = dict(described.itertuples(index=False))
-        if files := find(metadata, "subject_splits", depth=0):
-            table = raw_table(files, ["subject_id", "split"])
-            require_once(table, ["subject_id"])
-            split = table.set_index("subject_id")["split"].str.lower().replace(SPLIT_NAMES)
-            split = split[split.isin(SPLITS)]
-    return Hospital(
-        patients_in([feed]),
-        [feed],
-        lambda codes: [_meaning(code, descriptions.get(code)) for _, code in codes],
-        split=split,
-        exact_times=True,
+        numbers=["numeric_value"],
+        code=["if(code = 'INFUSION_DRUG', concat_ws('//', code, text_value), code)", TABLE],
+        text=f"CASE WHEN text_value IS NULL THEN NULL WHEN {IS_NOTE} THEN text_value END",
+        value=value,
+        unit="lower(chunk.unit)",
+        flag=range_flag(value, "NULL", "NULL", "'unrated'", comparator_in("text_value")),
+        result=f"CASE WHEN text_value IS NULL THEN NULL WHEN {is_lab} THEN {word_in('text_value', number)} END",
     )
 
 
-def _meaning(code: str, description: str | None) -> Meaning:
-    prefix, *parts = code.split("//") if "//" in code else code.split("/", 1)
-    prefix, stage = prefix.upper(), parts[0].upper() if parts else ""
-    source = SOURCE_OF.get(prefix, "other")
-    if prefix in ("MEDS_BIRTH", "MEDS_DEATH"):
-        return Meaning(source, code, dropped="a birth or death")
-    if prefix == "INFUSION_END" or stage in ("STOP", "END", "SPECIMEN_COLLECTED"):
-        return Meaning(source, code, dropped="the other half of an event that is counted")
-    if source == "other" or not parts:
-        return Meaning(source, description or code.replace("//", " "), code, from_diagnoses=prefix == "DRG")
-    parts = parts[1:] if stage in ("START", "RESULT") and len(parts) > 1 else parts
-    if source == "medications":
-        if len(parts) > 1 and re.match("not |hold|stopped|removed", parts[-1], re.IGNORECASE):
-            return Meaning(source, code, dropped="a dose that was not given")
-        return Meaning(source, description if description and parts[0].isdigit() else parts[0], parts[0])
-    if source == "labs":  # Descriptions repeat across fluids, so the item stays in the name.
-        name = f"{description} ({parts[0]})" if description else " ".join(part for part in parts if part != "UNK")
-        return Meaning(source, name or code, parts[0], mapped=bool(description))
-    version = re.search(r"ICD[-_/]*(9|10)", code, re.IGNORECASE)
-    icd = int(version[1]) if version else icd_version(parts[-1]) if source == "diagnoses" else None
-    if icd is None:
-        return Meaning(source, description or " ".join(parts), parts[-1], mapped=bool(description))
-    code = bare(parts[-1])
-    mapped = source != "diagnoses" or bool(ccs_group(code, icd))
-    return Meaning(source, description or icd_title(code, icd, source), code, icd, mapped=mapped)
+def _subjects(files: Sequence[Path]) -> pd.DataFrame:
+    """Everyone with an event, with their sex and birth date, which are events too."""
+    ids: set[str] = set()
+    sexes, births = {}, {}
+    for place, chunk in raw_chunks(files, ["subject_id", "time", "code"]):
+        ids.update(chunk["subject_id"].drop_null().unique().to_pylist())
+        codes = chunk["code"].unique()
+        codes = codes.filter(pc.match_substring_regex(codes, f"{SEX}|^({'|'.join(BIRTHS)})"))
+        about = pc.is_in(chunk["code"], codes)
+        rows = chunk.filter(about).to_pandas().set_axis(place.index[about.to_numpy()])
+        rows.attrs = place.attrs
+        born = rows["code"].str.startswith(BIRTHS)
+        births.update(zip(rows["subject_id"][born], dates(rows[born], "time"), strict=True))
+        sexes.update(zip(rows["subject_id"][~born], rows["code"][~born].str.replace(SEX, "", regex=True), strict=True))
+    subjects = pd.DataFrame({"patient_id": sorted(ids)}, dtype=str)
+    known = {"sex": sexes, "birth_date": births}
+    return subjects.assign(**{name: subjects["patient_id"].map(facts) for name, facts in known.items() if facts})
+
+
+def _described(files: Sequence[Path], codes: set[str]) -> dict[str, Described]:
+    """The descriptions and parents of these codes. Parquet holds the parents as a list, and CSV as some text."""
+    rows = []
+    for file in files:
+        for _, chunk in read_chunks(file, ["code"], ["description", "parent_codes"], only=True):
+            chunk = chunk.set_column(chunk.column_names.index("code"), "code", text(chunk["code"]))
+            rows += chunk.filter(pc.field("code").isin(list(codes) or [""])).to_pylist()
+    described = {}
+    for row in sorted(rows, key=lambda row: row.get("description") or ""):  # Of two, the same counts in any order.
+        parents = re.findall(r"[\w-]+//?[\w.-]+", str(row.get("parent_codes") or ""))
+        described[row["code"]] = Described((row.get("description") or "").strip() or None, parents)
+    return described
+
+
+def _task_of(file: Path) -> tuple[str, ...]:
+    """A task's name may have several folders in it, so it is all of a file's path but for the split and the shard."""
+    *folders, name = file.absolute().parts
+    name = name.removesuffix(".gz").rpartition(".")[0]
+    task = folders if re.fullmatch(SHARD, name) else [*folders, name]
+    while re.fullmatch(SPLIT_FOLDER, task[-1]):
+        task.pop()
+    return tuple(task)
 
 
 def read_task(files: Sequence[Path]) -> pd.DataFrame:
     """A MEDS task as `patient_id`, `index_date` and a column of labels. Each patient's first prediction time counts."""
-    places = [file.absolute().with_suffix("").parts[::-1] for file in files]
-    name, *others = sorted({next(part for part in parts if not re.fullmatch(SHARD, part)) for parts in places})
+    first_task, *others = sorted(set(map(_task_of, files)))
+    name = first_task[-1]
     if others:
-        raise InputError(f"The labels hold several tasks, such as {name} and {others[0]}. Choose one with --labels.")
+        tasks = [Path(*task) for task in (first_task, others[0])]
+        one, other = (task.relative_to(Path(os.path.commonpath(tasks)).parent) for task in tasks)
+        raise InputError(f"The labels hold several tasks, such as {one} and {other}. Choose one with --labels.")
     table = raw_table(files, TASK_COLUMNS)
     task = pd.DataFrame({"patient_id": table["subject_id"], "index_date": dates(table, "prediction_time")})
     task.attrs = table.attrs

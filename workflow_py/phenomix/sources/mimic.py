@@ -1,6 +1,7 @@
 """MIMIC-III and MIMIC-IV."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,20 +9,22 @@ import pandas as pd
 
 from phenomix.io.errors import InputError
 from phenomix.io.tables import dates, numbers, refuse
-from phenomix.records.ccs import bare, ccs_group, icd_title
+from phenomix.records.ccs import CATEGORY, ccs_map
+from phenomix.records.code_systems import Coding, bare, coding, has_title, icd_title, is_icd
 from phenomix.records.labels import require_once
-from phenomix.sources.extract import Code, Feed, Hospital, Meaning, range_flag
+from phenomix.sources.extract import Code, Feed, Hospital, Meaning, Wanted
+from phenomix.sources.lab_results import comparator_in, number_or_bound, range_flag, word_in
 from phenomix.sources.tables import find, has_columns, need, raw_table
 
 PAPER_SOURCES = ("notes", "labs", "medications")
 ADULT = 18
+SYSTEMS = {("diagnoses", "9"): "icd9", ("diagnoses", "10"): "icd10"}
+SYSTEMS |= {("procedures", "9"): "icd9proc", ("procedures", "10"): "icd10pcs"}
 
 
-def mimic3(folder: Path, wanted: Callable[[str, bool], bool]) -> Hospital:
-    """`wanted(source, by_default)` tells which tables are needed."""
-    patients = _keyed(need(folder, "PATIENTS"), "SUBJECT_ID", "DOB")
-    # Whole days, not nanoseconds, which overflow at the 300 years that MIMIC-III gives everyone over 89.
-    adult_from = dates(patients, "DOB").dt.normalize() + pd.DateOffset(years=ADULT)
+def mimic3(folder: Path, wanted: Wanted) -> Hospital:
+    patients = _keyed(need(folder, "PATIENTS"), "SUBJECT_ID", "DOB", optional=["gender"])
+    born = dates(patients, "DOB").dt.normalize()
     ids = ("SUBJECT_ID", "HADM_ID")
     feeds = _coded_feeds(folder, wanted, str.upper, ("ICD9_CODE",), ("ICD9_CODE", "'9'"))
     if wanted("notes", True):
@@ -30,32 +33,39 @@ def mimic3(folder: Path, wanted: Callable[[str, bool], bool]) -> Hospital:
             "of another category": "lower(coalesce(CATEGORY, '')) NOT IN ('physician', 'general', 'discharge summary')",
         }
         columns = (*ids, "CATEGORY", "TEXT"), ("ISERROR",), ("CHARTTIME", "CHARTDATE")
-        files = find(folder, "NOTEEVENTS")
-        feeds.append(Feed("NOTEEVENTS", files, "notes", *columns, admission="HADM_ID", text="TEXT", drops=drops))
-    return _hospital(folder, str.upper, patients["SUBJECT_ID"], adult_from, feeds)
+        notes = Feed("NOTEEVENTS", find(folder, "NOTEEVENTS"), "notes", *columns, admission="HADM_ID", text="TEXT")
+        feeds.append(replace(notes, available=["STORETIME"], drops=drops))
+    return _hospital(folder, str.upper, patients, born, feeds)
 
 
-def mimic4(folder: Path, wanted: Callable[[str, bool], bool]) -> Hospital:
-    patients = _keyed(need(folder, "patients"), "subject_id", "anchor_age", "anchor_year")
-    year = numbers(patients, "anchor_year") - numbers(patients, "anchor_age") + ADULT
-    adult_from = pd.Series(
-        (year.to_numpy().astype(int) - 1970).astype("datetime64[Y]").astype("datetime64[us]"), year.index
-    )
+def mimic4(folder: Path, wanted: Wanted) -> Hospital:
+    patients = _keyed(need(folder, "patients"), "subject_id", "anchor_age", "anchor_year", optional=["gender"])
+    year = numbers(patients, "anchor_year") - numbers(patients, "anchor_age")
+    born = pd.Series((year.to_numpy().astype(int) - 1970).astype("datetime64[Y]").astype("datetime64[us]"), year.index)
     icd = ("icd_code", "icd_version")
     feeds = _coded_feeds(folder, wanted, str.lower, icd, icd)
     if wanted("notes", True):
         columns = ("subject_id", "hadm_id", "text")
         feeds += [
-            Feed(name, find(folder, name), "notes", columns, times=["charttime"], admission="hadm_id", text="text")
+            Feed(
+                name,
+                find(folder, name),
+                "notes",
+                columns,
+                times=["charttime"],
+                available=["storetime"],
+                admission="hadm_id",
+                text="text",
+            )
             for name in ("discharge", "radiology")
         ]
-    return _hospital(folder, str.lower, patients["subject_id"], adult_from, feeds)
+    return _hospital(folder, str.lower, patients, born, feeds)
 
 
-def _keyed(files: Sequence[Path], key: str, *columns: str) -> pd.DataFrame:
-    """A table with one row for each `key` and no blanks."""
-    table = raw_table(files, (key, *columns))
-    for column in table.columns:
+def _keyed(files: Sequence[Path], key: str, *columns: str, optional: Sequence[str] = ()) -> pd.DataFrame:
+    """A table with one row for each `key`, and no blanks but in the `optional` columns."""
+    table = raw_table(files, (key, *columns), optional)
+    for column in (key, *columns):
         refuse(table, table[column].isna(), f"{column} is blank. Fill it in or remove the row.")
     require_once(table, [key])
     return table
@@ -63,7 +73,7 @@ def _keyed(files: Sequence[Path], key: str, *columns: str) -> pd.DataFrame:
 
 def _coded_feeds(
     folder: Path,
-    wanted: Callable[[str, bool], bool],
+    wanted: Wanted,
     spell: Callable[[str], str],
     icd_columns: Sequence[str],
     icd_code: Sequence[str],
@@ -81,17 +91,21 @@ def _coded_feeds(
         if not has_columns(need(folder, spell("labevents"))[0], ["flag"]):
             unflagged = "'unrated'"
         flagged = f"CASE WHEN lower(flag) = 'abnormal' THEN 'abnormal' WHEN valuenum IS NOT NULL THEN {unflagged} END"
+        value = number_or_bound("valuenum", "chunk.value")
         feeds.append(
             feed(
                 "labevents",
                 "labs",
                 ["itemid"],
-                optional=["flag"],
+                optional=["flag", "value", "valueuom"],
+                available=["storetime"],
                 times=["charttime"],
                 numbers=["valuenum", "ref_range_lower", "ref_range_upper"],
                 code=["itemid"],
-                value="valuenum",
-                flag=range_flag("valuenum", "ref_range_lower", "ref_range_upper", flagged),
+                value=value,
+                unit="lower(valueuom)",
+                flag=range_flag(value, "ref_range_lower", "ref_range_upper", flagged, comparator_in("chunk.value")),
+                result=word_in("chunk.value", "valuenum"),
             )
         )
     if wanted("medications", True):
@@ -104,7 +118,7 @@ def _coded_feeds(
 
 
 def _hospital(
-    folder: Path, spell: Callable[[str], str], ids: pd.Series, adult_from: pd.Series, feeds: list[Feed]
+    folder: Path, spell: Callable[[str], str], table: pd.DataFrame, born: pd.Series, feeds: list[Feed]
 ) -> Hospital:
     columns = list(map(spell, ("hadm_id", "subject_id", "admittime", "dischtime")))
     stays = _keyed(need(folder, spell("admissions")), *columns)
@@ -120,28 +134,30 @@ def _hospital(
 
     def meaning(source: str, code: str, version: str | None = None) -> Meaning:
         if source == "labs":
-            return Meaning(source, labs.get(code, f"item {code}"), code, mapped=code in labs)
+            return Meaning(source, labs.get(code, f"item {code}"), (Coding("", code),), mapped=code in labs)
         if source == "medications":
-            return Meaning(source, code, code)
-        if version not in ("9", "10"):
+            return Meaning(source, code, (Coding("", code),))
+        if (source, version) not in SYSTEMS:
             raise InputError(f"{source}_icd has an icd_version that is neither 9 nor 10. Correct it.")
-        code, icd = bare(code), int(version)
-        return Meaning(
-            source, icd_title(code, icd, source), code, icd, mapped=source != "diagnoses" or bool(ccs_group(code, icd))
-        )
+        icd = coding(SYSTEMS[source, version], code)
+        return Meaning(source, icd_title(icd), (icd,), mapped=is_icd(icd) or has_title(icd))
 
     def meanings(codes: list[Code]) -> list[Meaning]:
         _require_zeros({bare(code[1]) for code in codes if code[0] == "diagnoses" and code[2] == "9"}, spell)
         return [meaning(*code) for code in codes]
 
-    patients = pd.DataFrame({"patient_id": ids, "adult_from": adult_from})
-    return Hospital(patients, feeds, meanings, PAPER_SOURCES, admissions)
+    patients = pd.DataFrame({"patient_id": table[spell("subject_id")], "sex": table["gender"], "birth_date": born})
+    patients["adult_from"] = born + pd.DateOffset(years=ADULT)
+    return Hospital(patients, feeds, meanings, PAPER_SOURCES, admissions, first_admission=True)
 
 
 def _require_zeros(codes: set[str], spell: Callable[[str], str]) -> None:
-    """Read as a number, septicemia (0389) becomes 389, and its patients would silently become controls."""
-    lost = any(not ccs_group(code, 9) and (ccs_group(f"0{code}", 9) or ccs_group(f"00{code}", 9)) for code in codes)
-    if lost and not any(code.startswith("0") for code in codes):
+    """Read as a number, septicemia (0389) becomes hearing loss (389). A whole category has 3 digits too."""
+    billable = ccs_map("icd9")
+    unknown = codes - billable.keys()
+    lost = [code for code in unknown if f"0{code}" in billable or f"00{code}" in billable]
+    cut_short = all(len(code) == CATEGORY for code in codes if code.isdigit())
+    if 2 * len(lost) > len(unknown) and not cut_short and not any(code.startswith("0") for code in codes):
         problem = "the ICD-9 codes have lost their leading zeros. Export them again, as text"
         raise InputError(f"{spell('diagnoses_icd')}: {problem}.")
 

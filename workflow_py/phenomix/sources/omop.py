@@ -1,18 +1,16 @@
 """The OMOP Common Data Model, 5.3 and 5.4. Any table may be absent."""
 
-import re
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import pandas as pd
 
-from phenomix.records.ccs import bare, icd_title, icd_version
+from phenomix.io.tables import dates, numbers
 from phenomix.records.labels import require_once
-from phenomix.sources.extract import Code, Feed, Hospital, Meaning, patients_in, range_flag
-from phenomix.sources.tables import find, raw_chunks, raw_table
+from phenomix.sources.extract import Feed, Hospital, Wanted, patients_in
+from phenomix.sources.lab_results import comparator_in, number_or_bound, range_flag, word_in
+from phenomix.sources.omop_concepts import meanings, with_descendants
+from phenomix.sources.tables import Store, find, has_columns, raw_chunks, raw_table
 
 # Each table's source, and the start of the names of its concept and date columns.
 TABLES = {
@@ -23,74 +21,134 @@ TABLES = {
     "observation": ("observations", "observation", "observation"),
     "visit_occurrence": ("visits", "visit", "visit_start"),
 }
-ICD_VOCABULARIES = {"ICD9CM": 9, "ICD10CM": 10, "ICD10": 10}
+# The first and last id of each run of type concepts for claims, bills and discharge records.
+BILLING_TYPES = (
+    *((32810, 32812), (32821, 32821), (32823, 32824), (32844, 32846), (32853, 32855), (32859, 32861), (32871, 32873)),
+    *((38000183, 38000244), (38000248, 38000274), (44786627, 44786631)),  # Those used until 2020.
+)
+DISCHARGE_STATUSES = ("32896", "32903", "32909")  # Discharge diagnosis: any, primary and secondary.
+OPERATORS = {"4171756": "<", "4171754": "<=", "4172704": ">", "4171755": ">="}
 
 
-def omop(folder: Path, wanted: Callable[[str, bool], bool]) -> Hospital:
-    feeds = [_feed(folder, table, *names) for table, names in TABLES.items() if wanted(names[0], True)]
+def omop(store: Store, wanted: Wanted) -> Hospital:
+    # A row goes to the table of its concept's domain, so the codes that make labels may be in any.
+    feeds = [
+        _feed(store, table, source, *names)
+        for table, (source, *names) in TABLES.items()
+        if wanted(source, True) or (wanted("labels", False) and source != "visits")
+    ]
     if wanted("notes", True):
         columns, times = ("person_id", "note_text"), ("note_datetime", "note_date")
         feeds.append(
-            Feed("note", find(folder, "note"), "notes", columns, times=times, patient="person_id", text="note_text")
+            Feed("note", find(store, "note"), "notes", columns, times=times, patient="person_id", text="note_text")
         )
-    files = find(folder, "person")
-    if files and len(persons := raw_table(files, ["person_id"])):
-        require_once(persons, ["person_id"])
-        patients = persons.rename(columns={"person_id": "patient_id"})
-    else:
-        patients = patients_in(feeds)
-    return Hospital(patients, feeds, partial(_meanings, folder))
-
-
-def _feed(folder: Path, table: str, source: str, thing: str, when: str) -> Feed:
-    concept, origin, value = f"{thing}_concept_id", f"{thing}_source_concept_id", f"{thing}_source_value"
-    # Concept 0 means unmapped. A visit's source value is often its id, which is no feature.
-    code = [
-        f"nullif({concept}, '0')",
-        f"nullif({origin}, '0')",
-        "NULL" if source == "visits" else f"nullif({value}, '0')",
-    ]
-    columns = ["person_id", concept], [origin, value], [f"{when}_datetime", f"{when}_date"]
-    feed = Feed(table, find(folder, table), source, *columns, patient="person_id", code=code)
-    if source != "labs":
-        return feed
-    return replace(
-        feed,
-        optional=[origin, value, "unit_concept_id", "unit_source_value"],
-        numbers=["value_as_number", "range_low", "range_high"],
-        value="value_as_number",
-        unit="coalesce(nullif(unit_concept_id, '0'), unit_source_value)",
-        flag=range_flag("value_as_number", "range_low", "range_high", "'unrated'"),
+    admissions = _stays(store) if wanted("admissions", False) else None
+    if admissions is not None:
+        feeds = [_with_billing(feed) if feed.source not in ("notes", "visits") else feed for feed in feeds]
+    persons = _persons(store)
+    return Hospital(
+        patients_in(feeds) if persons is None else persons,
+        feeds,
+        partial(meanings, store),
+        admissions=admissions,
+        periods=_periods(store),
+        with_descendants=partial(with_descendants, store),
     )
 
 
-def _meanings(folder: Path, codes: list[Code]) -> list[Meaning]:
-    concepts = _concepts(folder, {concept for code in codes for concept in code[1:3] if concept})
+def _feed(store: Store, table: str, source: str, thing: str, when: str) -> Feed:
+    """The parts of its code are the fields of `omop_concepts.Row`."""
+    concept, origin, value = f"{thing}_concept_id", f"{thing}_source_concept_id", f"{thing}_source_value"
+    # Concept 0 means unmapped. A visit's source value is often its id, which is no feature.
+    code = [_given(concept), _given(origin), "NULL" if source == "visits" else _given(value)]
+    columns = ["person_id", concept], [origin, value], [f"{when}_datetime", f"{when}_date"]
+    feed = Feed(table, find(store, table), source, *columns, patient="person_id", code=code)
+    if source == "diagnoses":
+        status = ["condition_status_concept_id", "condition_status_source_value"]
+        moments = ["condition_start_datetime", "condition_end_datetime"]
+        start, end = (f"try_cast({moment} AS TIMESTAMP)" for moment in moments)
+        momentary = f"if({start} = {end} AND {start}::TIME <> '00:00', {origin}, NULL)"
+        code += ["NULL", *map(_given, status), momentary]
+        return replace(feed, optional=[origin, value, *status, *moments], code=code)
+    if source == "observations":
+        answer = ["value_as_concept_id", "qualifier_concept_id"]
+        return replace(
+            feed,
+            optional=[origin, value, *answer, "qualifier_source_value", "value_as_string"],
+            code=[*code, *map(_given, answer), "qualifier_source_value"],
+            result=word_in("value_as_string", _given("value_as_concept_id")),
+        )
+    return _with_results(feed) if source == "labs" else feed
 
-    def meaning(source: str, concept: str | None, origin: str | None, value: str | None) -> Meaning:
-        name = concepts.get(concept, (None,))[0]
-        origin_name, vocabulary, code = concepts.get(origin, (None, None, None))
-        icd = None
-        if vocabulary in ICD_VOCABULARIES and (code or value):
-            icd, value = ICD_VOCABULARIES[vocabulary], code or value
-        elif value and not vocabulary and source in ("diagnoses", "observations"):
-            icd = icd_version(value)
-        code = bare(value) if value and icd else value or ""
-        readable = value if value and re.search(r"[^\W\d]{3}", value) else None
-        token = name or origin_name or (icd_title(code, icd) if icd else readable)
-        token = token or (f"concept {concept}" if concept else value or f"concept {origin}")
-        return Meaning(source, token, code, icd, concept or "", mapped=concept is not None)
 
-    return [meaning(*code) for code in codes]
+def _given(column: str) -> str:
+    return f"nullif({column}, '0')"
 
 
-def _concepts(folder: Path, ids: set[str]) -> dict[str | None, tuple[str | None, ...]]:
-    """The name, vocabulary and code of these concepts. Athena's file has millions, between tabs and without quoting."""
-    found: dict[str | None, tuple[str | None, ...]] = {}
-    wanted = pa.array(ids, pa.large_string())
-    columns = ("concept_id", "concept_name"), ("vocabulary_id", "concept_code")
-    for _, chunk in raw_chunks(find(folder, "concept"), *columns, tabs_quote=False):
-        for row in chunk.filter(pc.is_in(chunk["concept_id"], wanted)).to_pylist():
-            concept, *about = row.values()
-            found[concept] = max(tuple(about), found.get(concept, tuple(about)), key=repr)  # Whatever the order.
-    return found
+def _with_results(feed: Feed) -> Feed:
+    value = number_or_bound("value_as_number", "value_source_value")
+    operators = " ".join(f"WHEN '{concept}' THEN '{sign}'" for concept, sign in OPERATORS.items())
+    comparator = f"CASE operator_concept_id {operators} ELSE {comparator_in('value_source_value')} END"
+    ranged = "value_as_number IS NOT NULL AND coalesce(range_low, range_high) IS NOT NULL"
+    answer = f"if({ranged}, NULL, {_given('value_as_concept_id')})"
+    results = ["unit_concept_id", "unit_source_value", "operator_concept_id", "value_as_concept_id"]
+    return replace(
+        feed,
+        optional=[*feed.optional, *results, "value_source_value"],
+        numbers=["value_as_number", "range_low", "range_high"],
+        code=[*feed.code, answer],
+        value=value,
+        unit=f"coalesce({_given('unit_concept_id')}, unit_source_value)",
+        flag=range_flag(value, "range_low", "range_high", "'unrated'", comparator),
+        result=word_in("value_source_value", f"coalesce(value_as_number::TEXT, {answer})"),
+    )
+
+
+def _with_billing(feed: Feed) -> Feed:
+    """Claims and bills are often dated at the start of the stay that they describe."""
+    kind = f"{TABLES[feed.table][1]}_type_concept_id"
+    tests = [f"try_cast({kind} AS BIGINT) BETWEEN {first} AND {last}" for first, last in BILLING_TYPES]
+    tests += [f"condition_status_concept_id IN {DISCHARGE_STATUSES}"] if feed.source == "diagnoses" else []
+    optional = [*feed.optional, kind, "visit_occurrence_id"]
+    return replace(feed, optional=optional, admission="visit_occurrence_id", billed=f"({' OR '.join(tests)})")
+
+
+def _persons(store: Store) -> pd.DataFrame | None:
+    born = ["year_of_birth", "month_of_birth", "day_of_birth"]
+    optional = ["gender_concept_id", "gender_source_value", "birth_datetime", *born]
+    files = find(store, "person")
+    if not files or (persons := raw_table(files, ["person_id"], optional)).empty:
+        return None
+    require_once(persons, ["person_id"])
+    parts = pd.DataFrame({name.split("_")[0]: numbers(persons, name, whole=True) for name in born})
+    parts[["month", "day"]] = parts[["month", "day"]].fillna(1).clip(lower=1)
+    birth_date = pd.to_datetime(parts, errors="coerce").astype("datetime64[us]")
+    birth_date = birth_date.fillna(dates(persons[birth_date.isna()], "birth_datetime"))
+    sex = persons["gender_concept_id"].mask(persons["gender_concept_id"] == "0").fillna(persons["gender_source_value"])
+    return pd.DataFrame({"patient_id": persons["person_id"], "sex": sex, "birth_date": birth_date})
+
+
+def _stays(store: Store) -> pd.DataFrame | None:
+    """The visits that last for a while, and so may be unfinished at an index date."""
+    files = find(store, "visit_occurrence")
+    columns = [f"visit_{end}_{kind}" for end in ("start", "end") for kind in ("datetime", "date")]
+    stays = []
+    for place, chunk in raw_chunks(files, ["person_id"], ["visit_occurrence_id", *columns]):
+        visits = chunk.to_pandas().set_axis(place.index)
+        visits.attrs = place.attrs
+        times = [dates(visits, column) for column in columns]
+        part = pd.DataFrame({"patient_id": visits["person_id"], "admission": visits["visit_occurrence_id"]})
+        part = part.assign(admitted=times[0].fillna(times[1]), discharged=times[2].fillna(times[3]))
+        stays.append(part[part["admitted"].notna() & (part["discharged"] != part["admitted"])])
+    if not stays or not any(has_columns(files[0], [column]) for column in columns[2:]):
+        return None
+    stays_once = pd.concat(stays).sort_values("discharged")
+    return stays_once[stays_once["admission"].isna() | ~stays_once["admission"].duplicated(keep="last")]
+
+
+def _periods(store: Store) -> pd.DataFrame | None:
+    start, end = "observation_period_start_date", "observation_period_end_date"
+    files = find(store, "observation_period")
+    if not files or (table := raw_table(files, ["person_id"], [start, end])).empty:
+        return None
+    return pd.DataFrame({"patient_id": table["person_id"], "start": dates(table, start), "end": dates(table, end)})

@@ -10,6 +10,10 @@ from phenomix.sources.extract import Hospital
 
 REST_OF_DAY = pd.Timedelta(days=1).as_unit("us") - pd.Timedelta(1, "us").as_unit("us")
 LONGEST_WINDOW = 50_000  # Days.
+SEXES = dict.fromkeys(("f", "female", "8532"), "female") | dict.fromkeys(
+    ("m", "male", "8507"), "male"
+)  # With OMOP's ids.
+OLDEST, OLD = 150, 90  # MIMIC-III hides an age over 89 behind one of 300.
 
 
 @dataclass
@@ -44,7 +48,7 @@ def read_windows(source: Source, days: int | None, hospital: Hospital, exact: bo
     window = window.fillna(LONGEST_WINDOW if days is None else days).clip(upper=LONGEST_WINDOW)
     since = index - (window * 86_400e6).astype("int64").astype("timedelta64[us]")
     until = index if exact else index.mask(index == index.dt.normalize(), index + REST_OF_DAY)
-    return pd.DataFrame({"since": since, "until": until}).set_axis(table["patient_id"])
+    return pd.DataFrame({"index_date": index, "since": since, "until": until}).set_axis(table["patient_id"])
 
 
 def choose_people(
@@ -61,7 +65,7 @@ def choose_people(
     if windows is not None:
         people = people.join(windows)
         drop("no index date", people["until"].isna())
-    elif hospital.admissions is not None:
+    elif hospital.first_admission and hospital.admissions is not None:
         first = hospital.admissions.sort_values(["admitted", "admission"]).drop_duplicates("patient_id")
         people = people.join(first.set_index("patient_id")[["admission", "admitted"]])
         drop("no admission", people["admission"].isna())
@@ -70,3 +74,26 @@ def choose_people(
     if in_split is not None:
         drop("not in the split", ~people.index.to_series().isin(in_split))
     return people.reset_index().assign(patient=range(len(people)))
+
+
+def describe(people: pd.DataFrame, last_seen: pd.Series) -> pd.DataFrame:
+    """Sex, birth date and age, as far as known. Age is at the index date, the admission, or else the last event."""
+    table = people[["patient_id"]].copy()
+    if "sex" in people:
+        table["sex"] = people["sex"].astype("string").str.lower().map(SEXES)
+    if "birth_date" in people:
+        born = people["birth_date"].astype("datetime64[us]").dt.normalize()
+        at = people.get("index_date", people.get("admitted", last_seen))
+        before_birthday = 100 * at.dt.month + at.dt.day < 100 * born.dt.month + born.dt.day
+        age = at.dt.year - born.dt.year - before_birthday
+        table["birth_date"] = born.mask(age > OLDEST)
+        table["age"] = age.mask(age > OLDEST, OLD).mask(age < 0).astype("Int64")
+    return table.join(people[["index_date"]]) if "index_date" in people else table
+
+
+def demographic_tokens(patients: pd.DataFrame) -> pd.Series:
+    """Such as "sex female" and "age 60-69", by the row of `patients`."""
+    known = patients.reindex(columns=["sex", "age"])
+    decades = known["age"].dropna().astype(int) // 10 * 10
+    ages = decades.map(lambda decade: f"age {decade}-{decade + 9}" if decade < OLD else f"age {OLD}+")
+    return pd.concat([known["sex"].dropna().map("sex {}".format).astype(object), ages.astype(object)])

@@ -1,44 +1,68 @@
 """One pass over each table of events: DuckDB picks out a chunk's rows that count, and tallies them."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
-from tqdm import tqdm
 
 from phenomix.io.errors import InputError
+from phenomix.io.progress import progress
 from phenomix.io.tables import dates, numbers
-from phenomix.records.events import tokenised
 from phenomix.sources.extract import Code, Feed, Hospital
+from phenomix.sources.lab_results import FLAGS
 from phenomix.sources.people import Attrition
 from phenomix.sources.tables import raw_chunks
 
 UNKNOWN_PATIENT = "of a patient who is not in the table of patients"
+UNFINISHED = "of an admission that ends after the index date"
+FLAG_TYPE = f"ENUM {FLAGS}"
+
+
+class Found(NamedTuple):
+    """One kind of coded row."""
+
+    table: str
+    code: Code
+    unit: str
+    result: str
 
 
 @dataclass
 class Scan:
-    """Fills two tables. `facts`: coded events, by position in `codes`. `words`: notes, by position in `words`."""
+    """Fills the table `facts` with coded events, by position in `codes`, and hands notes to `keep_notes`.
+
+    A fact is `unfinished` if its admission goes on after the index date, and `late` if it is not known until then.
+    """
 
     db: DuckDBPyConnection
     hospital: Hospital
     people: pd.DataFrame
     attrition: Attrition
-    negation: bool
-    codes: dict[tuple[str, Code], int] = field(default_factory=dict)  # With the table's name.
-    words: dict[str, int] = field(default_factory=dict)
+    keep_notes: Callable[[pa.Table], None] | None  # It gets patient, text and time.
+    dated: bool
+    codes: dict[Found, int] = field(default_factory=dict)
+
+    @property
+    def windowed(self) -> bool:
+        return "until" in self.people
 
     def run(self) -> "Scan":
         for name, frame in {"people": self.people, "admissions": self.hospital.admissions}.items():
             if frame is not None:
                 self.db.from_arrow(pa.Table.from_pandas(frame, preserve_index=False)).create(name)
-        self.db.execute("""
-            CREATE TABLE facts (patient INT, code INT, late BOOL, flag TEXT, unit TEXT, value FLOAT, n INT);
-            CREATE TABLE words (patient INT, word INT, n INT)""")
+        self.db.execute(f"""CREATE TABLE facts (
+            patient INT, code INT, time TIMESTAMP, unfinished BOOL, late BOOL, flag {FLAG_TYPE}, value FLOAT, n INT)""")
+        if self.windowed and self.hospital.admissions is not None:
+            self.db.execute(f"""
+                CREATE OR REPLACE TABLE people AS FROM people LEFT JOIN (
+                    SELECT patient_id, min(admitted)::DATE AS open_since FROM admissions JOIN people USING (patient_id)
+                    WHERE admitted <= until AND {self._latest("discharged")} > until GROUP BY ALL
+                ) USING (patient_id)""")
         for feed in self.hospital.feeds:
             if feed.files:
                 self._read(feed)
@@ -47,13 +71,15 @@ class Scan:
     def _read(self, feed: Feed) -> None:
         query, steps = self._query(feed)
         tally: Counter[int] = Counter()
-        times, dated = feed.times if "until" in self.people else (), False
-        more = [name for name in (*feed.optional, *times, *feed.numbers) if name not in feed.required]
-        chunks = raw_chunks(feed.files, feed.required, more)
-        for place, chunk in tqdm(chunks, f"Reading {feed.table}", unit=" blocks", delay=2, leave=False, disable=None):
+        times, dated = self._times(feed), False
+        moments = (*times, *(feed.available if self.windowed else ()))
+        more = dict.fromkeys(name for name in (*feed.optional, *moments, *feed.numbers) if name not in feed.required)
+        for place, chunk in progress(
+            f"Reading {feed.table}", raw_chunks(feed.files, feed.required, [*more]), unit="blocks"
+        ):
             columns = {name: chunk[name] for name in chunk.column_names}
             columns |= {name: _numbers(place, chunk[name], name) for name in feed.numbers}
-            columns |= {name: pa.array(dates(_with(place, chunk[name], name), name)) for name in times}
+            columns |= {name: _dates(place, chunk[name], name) for name in moments}
             dated = dated or any(columns[name].null_count < len(chunk) for name in times)
             self.db.register("chunk", pa.table(columns))
             rows = self.db.sql(query).to_arrow_table()
@@ -61,69 +87,105 @@ class Scan:
             tally.update(dict(enumerate(np.bincount(step).tolist())))
             kept = rows.filter(step == len(steps))
             written = np.asarray(kept["text"].is_valid())
-            self._count_words(kept.filter(written) if not written.all() else kept)
-            self._count_codes(feed, kept.filter(~written))
+            if written.any() and self.keep_notes is not None:
+                self.keep_notes(kept.select(["patient", "text", "time"]).filter(written))
+            self._count_codes(feed, kept.filter(~written) if written.any() else kept)
         if tally[0] and tally[0] == tally.total():
             raise InputError(f"No row of {feed.table} has an id from the table of patients. Check both tables' ids.")
-        if times and tally.total() and not dated:
+        by_admission = self._has_admissions(feed) and not self.hospital.first_admission
+        if self.windowed and times and tally.total() and not dated and not by_admission:
             raise InputError(f"{feed.table} has no dates to compare with the index dates. Add {' or '.join(times)}.")
         self.attrition.start(feed.table, tally.total())
         for number, name in enumerate(steps):
             self.attrition.drop(feed.table, name, tally[number])
 
+    def _times(self, feed: Feed) -> tuple[str, ...]:
+        return tuple(feed.times) if self.dated or self.windowed else ()
+
+    def _has_admissions(self, feed: Feed) -> bool:
+        return self.hospital.admissions is not None and feed.admission != "NULL"
+
+    def _latest(self, time: str) -> str:
+        """What has only a date may have happened at the end of that day."""
+        if self.hospital.exact_times:
+            return time
+        return f"if({time}::TIME = '00:00', {time} + INTERVAL 1 DAY - INTERVAL 1 MICROSECOND, {time})"
+
     def _query(self, feed: Feed) -> tuple[str, list[str]]:
         """SQL that gives each row of `chunk` the number of the first step that drops it, and the steps' names."""
         steps = {UNKNOWN_PATIENT: "p.patient IS NULL", "of a patient outside the cohort": "NOT p.included"}
-        join, late = "", "false"
-        if "until" not in self.people:
-            if self.hospital.admissions is not None:
-                steps["in no admission"] = f"{feed.admission} IS NULL"
-                steps["in a later admission"] = f"{feed.admission} <> p.admission"
-        elif not feed.times:
-            # An admission's codes describe all of it, so they may label it, but are known only once it has ended.
+        time = own = f"coalesce({', '.join(self._times(feed))})" if self._times(feed) else "NULL::TIMESTAMP"
+        join, unfinished = "", "false"
+        if self._has_admissions(feed) and (self.dated or self.windowed):
             join = f"LEFT JOIN admissions a ON a.admission = {feed.admission}"
-            steps |= {"in no admission": "a.admission IS NULL", "after the index date": "a.admitted > p.until"}
-            steps["before the window"] = "a.discharged < p.since"
-            late = "a.discharged > p.until"
-        else:
-            time = f"coalesce({', '.join(feed.times)})"
-            if not self.hospital.exact_times:
-                steps["undated"] = f"{time} IS NULL"
-                # What has only a date may have happened at the end of that day.
-                time = f"if({time}::TIME = '00:00', {time} + INTERVAL 1 DAY - INTERVAL 1 MICROSECOND, {time})"
-            steps |= {"after the index date": f"{time} > p.until", "before the window": f"{time} < p.since"}
+            time = f"coalesce({own}, a.discharged, a.admitted)"
+        if self.windowed and join:
+            unfinished = f"""coalesce(if(a.admission IS NULL, {own} >= p.open_since,
+                a.discharged IS NULL OR {self._latest("a.discharged")} > p.until), false)"""
+        # An admission's codes describe all of it, so they may label it, but are known only once it has ended.
+        late = f"({unfinished} AND ({own} IS NULL OR coalesce({feed.billed}, false)))"
+        if self.windowed:
+            steps |= self._window_steps(feed, own)
+            steps[UNFINISHED] = f"{feed.text}::TEXT IS NOT NULL AND {late}"
+        elif self.hospital.first_admission:
+            steps["in no admission"] = f"{feed.admission} IS NULL"
+            steps["in a later admission"] = f"{feed.admission} <> p.admission"
         steps |= feed.drops
+        if self.keep_notes is None:
+            steps["not a source of features"] = f"{feed.text}::TEXT IS NOT NULL"
         parts = [f"{part}::TEXT" for part in feed.code]
         stated = [part for part in parts if not part.startswith("'")]
         steps["blank"] = f"coalesce({', '.join([f'{feed.text}::TEXT', *stated])}) IS NULL"
         step = " ".join(f"WHEN {condition} THEN {number}" for number, condition in enumerate(steps.values()))
-        code = " || chr(31) || ".join(f"coalesce(replace({part}, chr(31), ' '), '')" for part in parts) or "''"
+        parts += [f"({feed.unit})::TEXT", f"({feed.result})::TEXT"]
+        code = ", ".join(f"coalesce(replace({part}, chr(31), ' '), '')" for part in parts)
         query = f"""
-            SELECT CASE {step} ELSE {len(steps)} END AS step, p.patient, {code} AS code, {feed.text}::TEXT AS text,
-                {late} AS late, {feed.flag}::TEXT AS flag, {feed.unit}::TEXT AS unit,
+            SELECT CASE {step} ELSE {len(steps)} END AS step, p.patient, concat_ws(chr(31), {code}) AS code,
+                {feed.text}::TEXT AS text, {time if self.dated else "NULL::TIMESTAMP"} AS time,
+                {unfinished} AS unfinished, {late} AS late, ({feed.flag})::TEXT AS flag,
                 try_cast({feed.value} AS FLOAT) AS value
             FROM chunk LEFT JOIN people p ON p.patient_id = {feed.patient} {join}"""
         return query, list(steps)
 
-    def _count_words(self, notes: pa.Table) -> None:
-        patients = notes["patient"].to_numpy()
-        for note, words in tokenised(notes["text"], self.negation):
-            self.db.register("found", pa.table({"patient": patients[note], "word": words.number(self.words)}))
-            self.db.execute("INSERT INTO words SELECT patient, word, count(*) FROM found GROUP BY ALL")
+    def _window_steps(self, feed: Feed, own: str) -> dict[str, str]:
+        start = end = self._latest(own)
+        if self._has_admissions(feed):
+            start, end = f"coalesce({start}, a.admitted)", f"coalesce({end}, a.discharged)"
+        steps = (
+            {} if self.hospital.exact_times else {"undated" if feed.times else "in no admission": f"{start} IS NULL"}
+        )
+        steps |= {"after the index date": f"{start} > p.until", "before the window": f"{end} < p.since"}
+        if feed.available:
+            available = f"coalesce({', '.join(feed.available)})"
+            steps["not yet available at the index date"] = f"{self._latest(available)} > p.until"
+        return steps
 
     def _count_codes(self, feed: Feed, rows: pa.Table) -> None:
+        def number(spelled: str) -> int:
+            *parts, unit, result = spelled.split("\x1f")
+            found = Found(feed.table, (feed.source, *(part or None for part in parts)), unit, result)
+            return self.codes.setdefault(found, len(self.codes))
+
         coded = rows["code"].combine_chunks().dictionary_encode()
-        codes = [(feed.source, *(part or None for part in code.split("\x1f"))) for code in coded.dictionary.to_pylist()]
-        numbers = np.array([self.codes.setdefault((feed.table, code), len(self.codes)) for code in codes], np.int32)
+        numbers = np.array([number(spelled) for spelled in coded.dictionary.to_pylist()], np.int32)
         self.db.register("found", rows.drop_columns("code").append_column("code", [numbers[coded.indices.to_numpy()]]))
-        self.db.execute("""
-            INSERT INTO facts SELECT patient, code, late, flag, coalesce(unit, ''),
-                if(flag IN ('normal', 'abnormal', 'unrated') AND isfinite(value), value, NULL), count(*)
-            FROM found GROUP BY ALL""")
+        # Dated rows seldom repeat, so adding them up here would not pay.
+        count, grouping = ("1", "") if self.dated else ("count(*)", "GROUP BY ALL")
+        self.db.execute(f"""
+            INSERT INTO facts SELECT patient, code, time, unfinished, late, flag,
+                if(flag NOT IN ('low', 'high') AND isfinite(value), value, NULL), {count}
+            FROM found {grouping}""")
 
 
 def _with(place: pd.DataFrame, cells: Any, name: str) -> pd.DataFrame:
     return place.assign(**{name: pd.array(cells, "string[pyarrow]")})
+
+
+def _dates(place: pd.DataFrame, cells: Any, name: str) -> Any:
+    try:
+        return cells.cast(pa.timestamp("us"))
+    except pa.ArrowInvalid:
+        return pa.array(dates(_with(place, cells, name), name))
 
 
 def _numbers(place: pd.DataFrame, cells: Any, name: str) -> Any:

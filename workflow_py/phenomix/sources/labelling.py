@@ -1,0 +1,106 @@
+"""Labels from codes. A patient is a control only if all their diagnoses were understood."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from phenomix.records.code_systems import ICD
+from phenomix.records.events import SEPARATOR
+from phenomix.sources.definitions import Definitions, giveaways, outer, vocabularies_of
+from phenomix.sources.extract import Meaning, is_diagnosis
+from phenomix.sources.people import Attrition
+
+log = logging.getLogger(__name__)
+
+TABLE = "labels from codes"
+UNREADABLE = "a diagnosis is in no system that defines the condition"
+VAGUE = "a code may or may not be the condition"
+
+
+class Labelling:
+    """Conditions that are written in the same systems fail to understand the same diagnoses, so they are one `kind`."""
+
+    def __init__(self, meanings: Sequence[Meaning], definitions: Definitions, ignore_unmapped: bool) -> None:
+        self.meanings, self.definitions, self.ignore_unmapped = meanings, definitions, ignore_unmapped
+        kinds = list(dict.fromkeys(definitions.vocabularies))
+        self.kind = np.array([kinds.index(systems) for systems in definitions.vocabularies], dtype=int)
+        diagnosis = np.array(list(map(is_diagnosis, meanings)), dtype=bool)
+        held = [vocabularies_of(meaning) for meaning in meanings] if kinds else []
+        self.unreadable = np.zeros((len(meanings), len(kinds)), dtype=bool)
+        self.readable = self.unreadable.copy()
+        self.no_diagnoses = np.zeros(len(kinds), dtype=bool)  # Then nobody's absence of one says anything.
+        for kind, systems in enumerate(kinds):
+            if systems:
+                readable = np.array([not systems.isdisjoint(own) for own in held], dtype=bool)
+                defining = definitions.certain[:, self.kind == kind].sum(axis=1) > 0
+                self.unreadable[:, kind] = diagnosis & ~readable & ~defining
+                self.readable[:, kind] = (diagnosis & readable) | defining
+                self.no_diagnoses[kind] = not self.readable[:, kind].any()
+        for systems in (systems for systems, none in zip(kinds, self.no_diagnoses, strict=True) if none):
+            system = "an ICD code" if systems == set(ICD) else "a code of the lists' systems"
+            log.warning("No diagnosis has %s, so those labels are blank. Give other code lists, or labels.", system)
+
+    def relevant(self) -> np.ndarray:
+        """Which codes bear on a label."""
+        return (self.definitions.possible.sum(axis=1) > 0) | (self.unreadable | self.readable).any(axis=1)
+
+    def labels(self, holders: sparse.csr_array, ids: pd.Index, attrition: Attrition) -> pd.DataFrame:
+        """`holders` says which of the patients `ids` have which codes."""
+        cases = (holders @ self.definitions.certain).tocsc()
+        possible = (holders @ self.definitions.possible).tocsc()
+        unread = holders @ self.unreadable
+        excused = unread & (holders @ self.readable) & self.ignore_unmapped
+        unread = (unread & ~excused) | self.no_diagnoses
+        if excused.any():
+            log.warning(
+                "%s patients may be controls although some of their diagnoses could not be read.",
+                f"{excused.any(axis=1).sum():,}",
+            )
+        columns, blanks = {}, {UNREADABLE: 0, VAGUE: 0}
+        affected = np.zeros(len(ids), dtype=bool)
+        for column, name in enumerate(self.definitions.names):
+            case = _column(cases, column)
+            unreadable = unread[:, self.kind[column]] & ~case
+            vague = _column(possible, column) & ~case & ~unreadable
+            columns[name] = pd.arrays.IntegerArray(case.astype(np.int8), unreadable | vague)
+            blanks[UNREADABLE] += unreadable.sum()
+            blanks[VAGUE] += vague.sum()
+            affected |= unreadable | vague
+        if columns:
+            attrition.start(TABLE, len(ids) * len(columns))
+        for why, n in blanks.items():
+            attrition.drop(TABLE, f"blank: {why}", n)
+        if affected.any() and not self.no_diagnoses.all():
+            why = "; ".join(f"{n:,} where {why}" for why, n in blanks.items() if n)
+            advice = "unmapped.csv lists the codes. Add them to a code list, or see --ignore-unmapped"
+            log.warning(
+                "%s of %s patients have blank labels: %s. %s.", f"{affected.sum():,}", f"{len(ids):,}", why, advice
+            )
+        return pd.DataFrame(columns, ids)
+
+    def problems(self) -> np.ndarray:
+        """For each code, why it leaves a label blank, or None."""
+        vague = self.definitions.possible.sum(axis=1) > self.definitions.certain.sum(axis=1)
+        return np.where(self.unreadable.any(axis=1), UNREADABLE, np.where(vague, VAGUE, np.array(None)))
+
+    def defines(self) -> list[str | None]:
+        """For each code, the conditions whose labels it would give away."""
+        marks = giveaways(self.meanings, self.definitions)
+        # Of the holders of an unreadable code only the cases have a label, so a model would learn the code.
+        with_cases = self.definitions.certain.sum(axis=0) > 0
+        for kind, unreadable in enumerate([] if self.ignore_unmapped else self.unreadable.T):
+            marks = marks + outer(unreadable, with_cases & (self.kind == kind))
+        marks.sort_indices()
+        names, spelled = np.array(self.definitions.names, dtype=object), {b"": None}
+        rows = np.split(marks.indices, marks.indptr[1:-1])[: len(self.meanings)]
+        spelled |= {key: SEPARATOR.join(names[row]) for key, row in {r.tobytes(): r for r in rows if len(r)}.items()}
+        return [spelled[row.tobytes()] for row in rows]
+
+
+def _column(matrix: sparse.csc_array, column: int) -> np.ndarray:
+    dense = np.zeros(matrix.shape[0], dtype=bool)
+    dense[matrix.indices[matrix.indptr[column] : matrix.indptr[column + 1]]] = True
+    return dense
