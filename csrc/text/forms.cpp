@@ -15,10 +15,19 @@ int colon_after_label(const Items& items, const Spans& spans, int i) {
   return -1;
 }
 
-bool is_answer(const Items& items, const Spans& spans, int i) {
+// "[ ] Yes [x] No", which is an answer wherever it stands.
+bool is_ticked_answer(const Items& items, const Span& span) {
+  return span.roles & kBareAnswer &&
+         !(items[span.first].written() && items[span.last].written() && span.last < span.first + 2);
+}
+
+bool is_answer(const Items& items, const Spans& spans, int i, bool line_of_answers) {
   const Roles before = roles_at(spans, i - 1), after = roles_at(spans, i + 1);
   if (!(spans[i].roles & kAnswer)) return false;
-  if (spans[i].roles & kBareAnswer && spans[i].last > spans[i].first) return true;  // A pair of boxes.
+  if (is_ticked_answer(items, spans[i])) return true;
+  if (line_of_answers && spans[i].roles & kBareAnswer && items[spans[i].first].letter_case == Case::title &&
+      !(before & (kLine | kSentence | kSeparator)))
+    return true;
   const bool alone = before & kLine && after & kLine;
   if (!(before & kSeparator) && !(spans[i].roles & kBareAnswer) && !(alone && roles_at(spans, i - 2) & kSeparator))
     return false;
@@ -31,24 +40,25 @@ bool is_answer(const Items& items, const Spans& spans, int i) {
 
 void mark_question(Spans& spans, int answer, std::uint8_t contexts) {
   int end = answer;
-  while (end > 0 && spans[end - 1].roles & (kSeparator | kLine) && !(spans[end - 1].roles & kParagraph)) --end;
+  while (end > 0 && spans[end - 1].roles & (kSeparator | kComma | kLine) && !(spans[end - 1].roles & kParagraph)) --end;
   mark_backwards(spans, end, contexts);
 }
 
 // Spans `first` to `end` are one line.
 void mark_line(const Items& items, Spans& spans, int first, int end) {
   const bool boxes_follow = spans[end - 1].roles & kBox && !(spans[first].roles & kBox);
+  const bool line_of_answers = spans[end - 1].roles & kBareAnswer;  // "Asthma No Gout Yes"
   std::uint8_t ahead = 0;
   for (int i = first; i < end; ++i) {
     Span& span = spans[i];
     const std::uint8_t gives = contexts(span.roles, Group::answer);
     const bool box = span.roles & kBox;
-    if (!box && !is_answer(items, spans, i)) {
+    if (!box && !is_answer(items, spans, i, line_of_answers)) {
       if (span.roles & kSentence) ahead = 0;
       span.contexts |= ahead;
       continue;
     }
-    const bool leads = box ? !boxes_follow : i == first && i + 1 < end && span.last > span.first;
+    const bool leads = box ? !boxes_follow : i == first && i + 1 < end && is_ticked_answer(items, span);
     ahead = leads ? gives : 0;
     // A line such as "No." answers the line above only if that asked something.
     if (!leads && (i > first || roles_at(spans, i - 2) & kSeparator ||

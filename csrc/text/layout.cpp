@@ -13,6 +13,7 @@ namespace {
 // 12 was, even if the next starts in lower case.
 constexpr int kShortLine = 40, kTinyLine = 12;
 constexpr std::size_t kLongestLabel = 4;  // Words before a colon.
+constexpr int kLongestAcronym = 3;        // Of those that are spelled like a stop word.
 constexpr int kVotesToSwitch = 2;         // The lead that a sentence needs to differ from its note's language.
 
 bool starts_entry(std::span<const Item> line, const Words& words) {
@@ -58,7 +59,7 @@ int winner(const Votes& votes) { return static_cast<int>(std::ranges::max_elemen
 
 // "Severe AS" and "HTN, AS, CHF", but not "HISTORY OF PRESENT ILLNESS" or "10 AM".
 bool is_acronym(const Items& items, std::size_t i) {
-  if (items[i].letter_case != Case::capitals) return false;
+  if (items[i].letter_case != Case::capitals || items[i].end - items[i].start > kLongestAcronym) return false;
   const Item *before = i > 0 ? &items[i - 1] : nullptr, *after = i + 1 < items.size() ? &items[i + 1] : nullptr;
   const auto shouts = [](const Item* item) { return item && item->written() && item->letter_case == Case::capitals; };
   if (before && before->kind == Kind::number && !(after && after->written())) return false;

@@ -33,7 +33,8 @@ void Lexicon::add(std::string_view list, int language, std::string_view text) {
   const auto bit = static_cast<Languages>(1 << language);
   for (const Item& item : run) {
     Word& word = words[item.word];
-    if (item.kind == Kind::word || (item.kind == Kind::letter && list == "stop_words")) word.votes |= bit;
+    // A short word in a cue, such as "cc", is as likely to be another language's abbreviation.
+    if (list.ends_with("_words") || (item.kind == Kind::word && item.end - item.start > 2)) word.votes |= bit;
     if (list == "stop_words") word.stop |= bit;
     word.numbered |= list == "before_number";
     word.lettered |= list == "before_letter";

@@ -24,7 +24,7 @@ inline constexpr Roles kFalseCue = Roles{1} << 15, kShort = kFalseCue << 1, kNex
                        kOr = kAnd << 1, kComma = kOr << 1, kColon = kComma << 1, kSeparator = kColon << 1,
                        kSemicolon = kSeparator << 1, kOpen = kSemicolon << 1, kClose = kOpen << 1,
                        kSentence = kClose << 1, kLine = kSentence << 1, kParagraph = kLine << 1, kBox = kParagraph << 1,
-                       kBullet = kBox << 1, kSpares = kBullet << 1;
+                       kBullet = kBox << 1, kSpares = kBullet << 1, kClauseTurn = kSpares << 1;
 
 inline constexpr std::pair<std::string_view, Roles> kNamedRoles[] = {
     {"negated_after", role(Group::after, kNegated)},
@@ -48,6 +48,7 @@ inline constexpr std::pair<std::string_view, Roles> kNamedRoles[] = {
     {"spares", kSpares},
     {"turn", role(Group::turn, kNegated | kHypothetical)},
 
+    {"clause_turn", kClauseTurn},
     {"family_turn", role(Group::turn, kFamily)},
     {"patient", role(Group::turn, kFamily) | kPatient},
     {"pronoun", kPronoun},

@@ -35,6 +35,12 @@ bool starts_clause(const Items& items, const Spans& spans, int joint) {
   return false;
 }
 
+// A stop word with a capital, as in "no fever The rash", starts a sentence whose full stop was left out.
+bool starts_sentence(const Items& items, int i) {
+  const auto titled = [&](int at) { return at >= 0 && at < std::ssize(items) && items[at].letter_case == Case::title; };
+  return items[i].dropped && titled(i) && !titled(i + 1) && !titled(i - 1) && i > 0 && items[i - 1].written();
+}
+
 // The scopes that are open at one place in the note.
 struct Scopes {
   std::uint8_t open = 0;
@@ -52,8 +58,9 @@ struct Scopes {
       if (starts_clause(items, spans, i)) open &= ~kDoubt;
       if (!spans[i].list_ahead) open &= ~brief;
     }
+    if (roles & kClauseTurn || (roles & kOpen && !spans[i].list_ahead)) open &= ~brief;
     n_words = roles & (kJoint | kLine) ? 0 : n_words + spans[i].content;
-    if (n_words > kLongestClause) open &= ~kDoubt;
+    if (n_words > kLongestClause || starts_sentence(items, spans[i].first)) open &= ~kDoubt;
     if (roles & (kJoint | kEnd)) spared = false;
     if (roles & kOpen && !in_parentheses) {
       outside = open;
@@ -105,12 +112,20 @@ struct Scopes {
 }  // namespace
 
 void find_cues(const Items& items, const Words& words, const Lexicon& lexicon, Spans& spans) {
+  const auto ends_answer = [&](int i) {
+    return i == std::ssize(items) || (!items[i].written() && words.spelling(items[i].word) != ":");
+  };
   spans.clear();
   for (int i = 0; i < std::ssize(items); i = spans.back().last + 1) {
     Span span{.first = i, .last = i, .roles = 0, .content = items[i].kind == Kind::word && !items[i].dropped};
     if (words[items[i].word].starts_cue) {
       lexicon.cues[items[i].language].walk(std::span(items).subspan(i), [&](int length, Roles roles) {
         if (roles == 0) return;
+        // "No history" answers a question only where an answer stands. Elsewhere its words are cues of their own.
+        const bool only_answers = (roles & ~(kAnswer | role(Group::answer, kAnyContext))) == 0;
+        const bool stands_apart =
+            !spans.empty() && spans.back().roles & (kSeparator | kLine) && ends_answer(i + length);
+        if (length > 1 && only_answers && !stands_apart) return;
         span.last = i + length - 1;
         span.roles = roles;
       });
@@ -127,8 +142,9 @@ void mark_backwards(Spans& spans, int end, std::uint8_t contexts) {
     int i = last, n_words = 0;
     bool has_verb = false;
     for (; !(roles_at(spans, i) & (kStart | kJoint)) && !spans[i].answer && n_words < kLongestClause; --i) {
-      n_words += spans[i].content;
       has_verb |= (spans[i].roles & kVerb) != 0;
+      if (spans[i].roles & kVerb && n_words > 0) break;
+      n_words += spans[i].content;
     }
     const Roles before = roles_at(spans, i);
     if (in_list && (has_verb || before & kTurn || n_words > kLongestEntry)) return;

@@ -29,7 +29,12 @@ def learn(reader: Reader, notes: Any, patients: np.ndarray) -> Reader:
     if len(np.unique(patients)) < MIN_PATIENTS:
         return reader
     notes = plain_column(notes.combine_chunks())
-    defined = _definitions(notes)
+    # Notes that write "deep venous thrombosis" must not undo the listed "deep vein thrombosis".
+    defined = {
+        short: long_form
+        for short, long_form in _definitions(notes).items()
+        if not any(listed[:4] == long_form[:4] for listed in spell(reader.long_forms(short)))
+    }
     found = reader.seeking(defined.values()).read(notes)
     words, word_of = np.unique([split_token(token)[1] for token in found.tokens], return_inverse=True)
     holders = _holders(word_of[found.code], patients[found.note], len(words))
