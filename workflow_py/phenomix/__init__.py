@@ -13,6 +13,7 @@ _HOMES = {
     "Review": "charts.review",
     "SS3M": "models.topics.ss3m",
     "Validation": "charts.validation",
+    "annotate": "text.reader",
     "explain": "charts.explanation",
     "load": "models.store",
     "next_charts": "charts.acquisition",

@@ -1,6 +1,7 @@
 """`phenomix fit`."""
 
 import logging
+import re
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,12 @@ def _strike(context: click.Context, option: click.Option, given: tuple[str, ...]
         name, token = text.split("=", 1) if "=" in text else ("", text)
         struck.setdefault(name.strip() or None, []).append(token)
     return struck
+
+
+def _part(context: click.Context, option: click.Option, given: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d+)/(\d+)", given)):
+        raise click.BadParameter(f"{given!r} is not like 3/20.")
+    return int(match[1]), int(match[2])
 
 
 @click.command()
@@ -58,6 +65,8 @@ def _strike(context: click.Context, option: click.Option, given: tuple[str, ...]
 @click.option("--phenotypes", type=click.IntRange(min=1), help="Phenotypes in all.  [default: chosen from the data]")
 @click.option("--sweeps", type=click.IntRange(min=1), help="Sweeps of the sampler.  [default: 100]")
 @click.option("--coded", metavar="SOURCE", multiple=True, help="A further source whose tokens cannot be names.")
+@click.option("--cues", type=options.FILE, help="More cues, phrases or abbreviations for reading notes, in TOML.")
+@click.option("--part", metavar="K/N", default="1/1", callback=_part, help="Fit the Kth of N parts of a phenome.")
 @options.threads
 @options.seed
 @options.output_file("The model file.")
@@ -72,6 +81,8 @@ def fit(
     phenotypes: int | None,
     sweeps: int | None,
     coded: tuple[str, ...],
+    cues: Path | None,
+    part: tuple[int, int],
     threads: int | None,
     seed: int,
     output: Path,
@@ -91,7 +102,7 @@ def fit(
         phenotypes, sweeps, coded=(*CODED, *coded), random_state=seed, n_jobs=threads, progress=True, **settings
     )
     model.fit(
-        Cohort.from_events(events),
+        Cohort.from_events(events, cues=cues),
         labels,
         seeds,
         checkpoint,
@@ -99,6 +110,7 @@ def fit(
         code_lists=code_lists,
         strike=strike,
         split=split,
+        part=part,
         keep_checkpoint=True,
     )
     model.save(output)

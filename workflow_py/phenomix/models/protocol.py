@@ -8,6 +8,7 @@ import pandas as pd
 from phenomix.io.tables import Source
 from phenomix.models.topics.ss3m import SS3M
 from phenomix.records.cohort import Cohort
+from phenomix.text.reader import Reader
 
 
 @runtime_checkable
@@ -19,6 +20,8 @@ class TopicModel(Protocol):
 
     @property
     def vocabulary_(self) -> pd.DataFrame: ...
+    @property
+    def reader_(self) -> Reader: ...
     @property
     def sources_(self) -> pd.DataFrame: ...
     @property

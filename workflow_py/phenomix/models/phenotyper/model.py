@@ -20,13 +20,14 @@ from phenomix.models.phenotyper.messages import warn_of_weak_labels
 from phenomix.models.phenotyper.onset.history import history_table
 from phenomix.models.phenotyper.onset.table import learn_onsets, onset_table
 from phenomix.models.phenotyper.supervision import Strike, Supervision, spelled_as, stated_prevalences
-from phenomix.models.topics.bags import Bags, require_cohort
+from phenomix.models.topics.bags import Bags, require_cohort, require_tokens
 from phenomix.models.topics.checkpoint import Folder, remove_checkpoints
 from phenomix.models.topics.ss3m import SS3M
 from phenomix.records.cohort import CODED, Cohort
 from phenomix.records.labels import Labels
 from phenomix.records.sampling import Sampling
 from phenomix.text.encoder import MISSING, encoder_folder
+from phenomix.text.reader import Reader
 
 if TYPE_CHECKING:
     from phenomix.models.phenotyper.training import Training
@@ -75,6 +76,10 @@ class Phenotyper(Estimator):
         return self.ss3m_.vocabulary_
 
     @property
+    def reader_(self) -> Reader:
+        return self.ss3m_.reader_
+
+    @property
     def sources_(self) -> pd.DataFrame:
         return self.ss3m_.sources_
 
@@ -108,28 +113,32 @@ class Phenotyper(Estimator):
         code_lists: Source | None = None,
         strike: Strike = (),
         split: Source | None = None,
+        part: tuple[int, int] = (1, 1),
         keep_checkpoint: bool = False,
     ) -> Self:
         """Learn each condition that `conditions`, `labels`, `seeds` or `code_lists` names.
 
         `labels` holds 1, 0 or NA by patient and condition; `seeds` has `condition, token` and perhaps `source`.
         `strike` lists tokens that must not count, for every condition or by condition. With `split`, only its training
-        patients are used. With a `checkpoint` folder, a broken fit resumes.
+        patients are used. `part` (3, 20) fits the third of 20 parts of the conditions, with the scores that a fit of
+        all would give. With a `checkpoint` folder, a broken fit resumes.
         """
         from threadpoolctl import threadpool_limits
 
         require_cohort(cohort)
         encoder_folder(self.encoder)  # A wrong folder is refused before any work.
         training_part = cohort if split is None else training_cohort(cohort, split)
-        given = Supervision.read(
-            cohort.patients, training_part.patients, labels, self.sampling, seeds, code_lists, conditions
-        )
+        given = Supervision.read(cohort.patients, training_part, labels, self.sampling, seeds, code_lists, conditions)
         with threadpool_limits(1, "blas"):  # Its rounding depends on its threads, and the folds have their own.
-            training = self._training(training_part, given, strike)
+            training = self._training(training_part, given, strike, part)
             training.fit_without_labels()
             training.fit_topics(checkpoint)
             self.samples_, self.accuracy_ = training.fit_with_labels()
-        self.conditions_, self.ss3m_, self.classifiers_ = given.conditions, training.ss3m, training.classifiers
+        self.conditions_, self.ss3m_, self.classifiers_ = (
+            list(training.keywords.conditions),
+            training.ss3m,
+            training.classifiers,
+        )
         self.prevalence_ = pd.concat([NO_PREVALENCE, *training.prevalences]).loc[self.conditions_]
         self.matches_, self.hidden_ = training.keywords, training.hidden
         self.idf_ = training.corpus.idf
@@ -212,24 +221,26 @@ class Phenotyper(Estimator):
         others = {"token": ["(length of the record)", "(baseline)"], "contribution": [length, baseline]}
         return pd.concat([tokens, pd.DataFrame(others)], ignore_index=True)
 
-    def _training(self, cohort: Cohort, given: Supervision, strike: Strike) -> "Training":
+    def _training(self, cohort: Cohort, given: Supervision, strike: Strike, part: tuple[int, int]) -> "Training":
         from phenomix.models.phenotyper import training
 
         rng, labels = np.random.default_rng(self.random_state), given.labels.sort_index(axis="columns")
         stated = stated_prevalences(self.prevalence, given.conditions)
         hidden = hidden_conditions(cohort, given.samples, self.defining_codes)
+        cohort = cohort.learn(given.phrases)
         vocabulary = cohort.vocabulary(self.coded, hidden)
+        require_tokens(vocabulary)
         keywords = given.keywords(cohort, vocabulary, strike)
         sample, representative = training.sample_of(cohort, labels.index, rng)
-        n_named = len(training.with_phenotypes(given.conditions, labels))
+        keywords = keywords.only(training.part_of(given.conditions, labels, *part))
+        labels, samples = (labels, given.samples) if part[0] == 1 else (labels[[]], [])
+        named = training.with_phenotypes(given.conditions, labels, keywords.conditions)
         ss3m = SS3M(
-            phenotypes_for(sample, n_named) if self.n_phenotypes is None else self.n_phenotypes,
+            phenotypes_for(sample, len(named)) if self.n_phenotypes is None else self.n_phenotypes,
             N_SWEEPS if self.n_sweeps is None else self.n_sweeps,
             **{name: getattr(self, name) for name in ("coded", "random_state", "n_jobs", "progress")},
         )
         ss3m.check_parameters()
-        if vocabulary.empty:
-            ss3m.fit(sample, vocabulary=vocabulary)  # Which refuses, and says why.
 
         corpus = Corpus(sample.matrix(vocabulary), vocabulary, int(rng.integers(2**32)))
         if self._last and self._last[0] == self.encoder and self._last[1].same_as(corpus):
@@ -242,8 +253,8 @@ class Phenotyper(Estimator):
             if encoder is None and choice is None:
                 log.warning(MISSING)
         self._last = (self.encoder, corpus, encoder) if self.warm_start and given.conditions else None
-        labelled = training.Labelled(labels.reindex(sample.patients), representative, len(cohort), given.samples)
-        return training.Training(sample, corpus, hidden, keywords, encoder, labelled, stated, ss3m, rng)
+        labelled = training.Labelled(labels.reindex(sample.patients), representative, len(cohort), samples)
+        return training.Training(sample, corpus, hidden, keywords, named, encoder, labelled, stated, ss3m, rng)
 
     def _named(self, conditions: Sequence[str] | None) -> list[str]:
         self._require_fitted()
@@ -260,7 +271,7 @@ class Phenotyper(Estimator):
         return self.ss3m_.set_params(n_jobs=self.n_jobs, check_sources=self.check_sources)
 
     def _bags(self, cohort: Cohort) -> Bags:
-        return Bags.of(cohort, self.vocabulary_)
+        return Bags.of(cohort.read(self.reader_), self.vocabulary_)
 
     def _features(self, bags: Bags) -> Features:
         return Features(bags.counts, self.vocabulary_, self.idf_, lambda: self._sampler().topic_proportions(bags))

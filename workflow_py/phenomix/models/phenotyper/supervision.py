@@ -8,20 +8,20 @@ from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array
 
 from phenomix.io.errors import InputError
-from phenomix.io.tables import Source, key
-from phenomix.models.phenotyper.names import name_matches
+from phenomix.io.tables import Source, key, name_of
 from phenomix.models.store import Stored
-from phenomix.models.topics.guidance import _find_seeds
 from phenomix.records.cohort import Cohort
 from phenomix.records.labels import LabelFile, Labels, merged, read_label_files, read_seeds
 from phenomix.records.sampling import Sample, Sampling, samples_of
+from phenomix.records.seeds import match_names, match_seeds
 
 log = logging.getLogger(__name__)
 
 Strike: TypeAlias = Collection[str] | Mapping[str | None, Collection[str]]
+NO_TOKENS = pd.DataFrame(columns=["condition", "source", "token"], dtype=object)
 
 
 @dataclass(eq=False)
@@ -35,9 +35,14 @@ class Keywords(Stored):
 
     def of(self, conditions: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The three arrays, dense, for a few conditions."""
+        few = self.only(conditions)
+        return few.seeds.toarray(), few.names.toarray(), few.struck.toarray() > 0
+
+    def only(self, conditions: Sequence[str]) -> Self:
         columns = self.conditions.get_indexer(conditions)
-        seeds, names, struck = (matrix[:, columns].toarray() for matrix in (self.seeds, self.names, self.struck))
-        return seeds, names, struck > 0
+        return type(self)(
+            self.conditions[columns], self.seeds[:, columns], self.names[:, columns], self.struck[:, columns]
+        )
 
     def rule(self) -> csc_array:
         """The seeds or, for a condition without any, the tokens that spell the whole of its name."""
@@ -48,16 +53,17 @@ class Keywords(Stored):
 @dataclass
 class Supervision:
     conditions: list[str]  # In the order that the user gave them, and spelled as they first were.
+    named: list[str]  # Those that are not only in the code lists.
     files: list[LabelFile]
     samples: list[Sample]
     seeds: pd.DataFrame | None
-    code_lists: pd.DataFrame | None
+    listed_tokens: pd.DataFrame  # `condition, source, token`: what the code lists matched.
 
     @classmethod
     def read(
         cls,
         patients: pd.Index,
-        training: pd.Index,
+        training: Cohort,
         labels: Labels,
         sampling: Sampling,
         seeds: Source | None,
@@ -66,17 +72,21 @@ class Supervision:
     ) -> Self:
         """Labels may be of any of `patients`. Those of the `training` patients are kept."""
         files = read_label_files(labels, patients)
-        files = [file._replace(labels=file.labels[file.labels.index.isin(training)]) for file in files]
+        files = [file._replace(labels=file.labels[file.labels.index.isin(training.patients)]) for file in files]
         for file in files:
             log.info("%s", file.summary())
         seed_table = None if seeds is None else read_seeds(seeds)
-        lists = None
-        names = [name for file in files for name in file.labels]
-        names += _checked_names([conditions] if isinstance(conditions, str) else conditions)
-        names += [name for table in (seed_table, lists) if table is not None for name in table["condition"].unique()]
-        spellings = {key(name): name for name in reversed(names)}
-        names = list(dict.fromkeys(spellings[key(name)] for name in names))
-        return cls(names, files, samples_of(files, sampling), seed_table, lists)
+        listed = NO_TOKENS if code_lists is None else _listed_tokens(code_lists, training)
+        named = [name for file in files for name in file.labels]
+        named += _checked_names([conditions] if isinstance(conditions, str) else conditions)
+        named += [] if seed_table is None else list(seed_table["condition"].unique())
+        everything = _distinct([*named, *listed["condition"].unique()])
+        return cls(everything, _distinct(named), files, samples_of(files, sampling), seed_table, listed)
+
+    @property
+    def phrases(self) -> list[str]:
+        """What the notes must be searched for as a whole."""
+        return [*([] if self.seeds is None else self.seeds["token"]), *self.named]
 
     @property
     def labels(self) -> pd.DataFrame:
@@ -84,13 +94,28 @@ class Supervision:
         return merged(self.files).dropna(how="all").dropna(axis="columns", how="all")
 
     def keywords(self, cohort: Cohort, vocabulary: pd.DataFrame, strike: Strike) -> Keywords:
-        seeds = np.zeros((len(vocabulary), len(self.conditions)), np.float32)
-        for name, found in ({} if self.seeds is None else _find_seeds(self.seeds, vocabulary)).items():
-            seeds[found, self.conditions.index(*spelled_as(self.conditions, [name], ""))] = 1
-        names = csc_array(name_matches(vocabulary["token"], self.conditions))
+        listed = self.listed_tokens.merge(vocabulary.assign(row=range(len(vocabulary))))
+        entries = csc_array((np.ones(len(listed)), (listed["row"], range(len(listed)))), (len(vocabulary), len(listed)))
+        seeds = self._by_condition(entries, listed["condition"])
+        if self.seeds is not None:
+            seeded = match_seeds(self.seeds, cohort, vocabulary)
+            seeded.log()
+            seeds += self._by_condition(seeded.matrix, seeded.conditions)
+        spelled = match_names(self.named, cohort, vocabulary)
+        spelled.log()
         struck = self._struck(vocabulary, strike)
-        seeds, names = (csc_array(matrix - matrix * struck) for matrix in (csc_array(seeds), names))
+        seeds, names = (
+            csc_array(matrix - matrix * struck, dtype=np.float32)
+            for matrix in ((seeds > 0).astype(np.float32), self._by_condition(spelled.matrix, self.named))
+        )
         return Keywords(pd.Index(self.conditions, dtype=object), seeds, names, struck)
+
+    def _by_condition(self, matrix: csc_array, names: Collection[str]) -> csc_array:
+        """Each column of `matrix` added to that of the condition which it is named for."""
+        columns = pd.Index(self.conditions, dtype=object).get_indexer(spelled_as(self.conditions, names, ""))
+        return matrix @ csr_array(
+            (np.ones(len(names)), (range(len(names)), columns)), (len(names), len(self.conditions))
+        )
 
     def _struck(self, vocabulary: pd.DataFrame, strike: Strike) -> csc_array:
         """In a mapping, the key None stands for every condition."""
@@ -134,6 +159,34 @@ def spelled_as(conditions: list[str], names: Iterable[str], use: str) -> list[st
 
 def listed(names: Sequence[str], most: int = 30) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def _listed_tokens(code_lists: Source, cohort: Cohort) -> pd.DataFrame:
+    """A list that matches no patient has nothing to learn from, so its condition is left out."""
+    from phenomix.records.code_lists import match_codes, read_code_lists
+
+    lists = read_code_lists(code_lists)
+    tokens = cohort.vocabulary(cohort.all_tokens.keys() - cohort.text_sources, hidden=())[["source", "token"]]
+    tokens = tokens[~tokens["source"].isin(cohort.text_sources)].astype(object).merge(cohort.codes, how="left")
+    pairs = match_codes(lists, tokens)
+    listed = tokens.iloc[pairs["row"]][["source", "token"]].assign(condition=pairs["condition"].to_numpy())
+    if listed.empty:
+        raise InputError(
+            f"No patient has a code of {name_of(code_lists)}. The events need a column `code`, as `prepare` writes "
+            "it, or tokens that are codes."
+        )
+    n_lists, n_matched = lists["condition"].nunique(), listed["condition"].nunique()
+    if n_matched < n_lists:
+        log.warning(
+            "%s of the %s code lists match no patient, and are left out.", f"{n_lists - n_matched:,}", f"{n_lists:,}"
+        )
+    order = pd.Index(lists["condition"].unique()).get_indexer(listed["condition"])
+    return listed.iloc[np.argsort(order, kind="stable")].drop_duplicates()
+
+
+def _distinct(names: list[str]) -> list[str]:
+    spellings = {key(name): name for name in reversed(names)}
+    return list(dict.fromkeys(spellings[key(name)] for name in names))
 
 
 def _checked_names(names: Sequence[str]) -> list[str]:

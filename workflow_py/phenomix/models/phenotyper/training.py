@@ -1,6 +1,6 @@
 """The course of a fit: every condition without labels, then SS3M, then the learners that use labels and their stack."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array
 
+from phenomix.io.errors import InputError
 from phenomix.io.memory import require_memory
 from phenomix.io.progress import progress
 from phenomix.models.estimator import thread_count
@@ -42,8 +43,23 @@ def sample_of(cohort: Cohort, labelled: pd.Index, rng: np.random.Generator) -> t
     return sample, sample.patients.isin(drawn)
 
 
-def with_phenotypes(conditions: list[str], labels: pd.DataFrame) -> list[str]:
-    return conditions if len(conditions) <= MOST_PHENOTYPES else [name for name in conditions if name in labels]
+def part_of(conditions: list[str], labels: pd.DataFrame, number: int, n_parts: int) -> list[str]:
+    """Whole blocks go to each part in turn. The labelled conditions inform each other, so all are in the first."""
+    if not 1 <= number <= n_parts:
+        raise InputError(f"There is no part {number} of {n_parts}. Count the parts from 1.")
+    blocks = _blocks(set(conditions).difference(labels))[number - 1 :: n_parts]
+    kept = {name for block in blocks for name in block}.union(labels if number == 1 else ())
+    return [name for name in conditions if name in kept]
+
+
+def with_phenotypes(conditions: list[str], labels: pd.DataFrame, part: pd.Index) -> list[str]:
+    """The conditions of this part that get a phenotype of their own."""
+    return [name for name in part if len(conditions) <= MOST_PHENOTYPES or name in labels]
+
+
+def _blocks(conditions: Iterable[str]) -> list[list[str]]:
+    ordered = sorted(conditions)
+    return [ordered[start : start + BLOCK] for start in range(0, len(ordered), BLOCK)]
 
 
 @dataclass
@@ -54,6 +70,7 @@ class Training:
     corpus: Corpus
     hidden: list[str]
     keywords: Keywords
+    with_phenotypes: list[str]
     encoder: NameLinker | None
     labelled: Labelled
     stated: Mapping[str, float]
@@ -65,8 +82,7 @@ class Training:
 
     def fit_without_labels(self) -> None:
         """For a labelled condition this gives the prior, and for the others the model."""
-        labels = self.labelled.labels
-        names = with_phenotypes(list(self.keywords.conditions), labels)
+        labels, names = self.labelled.labels, self.with_phenotypes
         require_memory(self._bytes(len(names)), "Fit fewer labelled conditions, or a sample of patients.")
         self.guesses = pd.DataFrame(np.zeros((len(self.corpus), len(names)), np.float32), columns=names)
 
@@ -76,8 +92,8 @@ class Training:
             believed = self.task.seeds.any(axis=0) | (self.task.n_cases < FEW_CASES)
             self.guesses[self.task.conditions] = probabilities * believed
 
-        others = sorted(self.keywords.conditions.difference(labels.columns))
-        blocks = [others[start : start + BLOCK] for start in range(0, len(others), BLOCK)]
+        others = self.keywords.conditions.difference(labels.columns)
+        blocks = _blocks(others)
         pool = ThreadPoolExecutor(thread_count(self.ss3m.n_jobs))
         try:
             with progress("Fitting", unit="conditions", total=len(others), show=self.ss3m.progress) as bar:
