@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array, hstack
 
 from phenomix.records.cohort import Cohort
 
@@ -59,7 +59,7 @@ def simulate_silver(kind: str, prevalence: float, n_patients: int, seed: int = 0
     procedures = rng.poisson(20 * density * care[:, None] * _background(n_patients, rng))
     visits = 1 + rng.poisson(4 * density * care)
 
-    patients = pd.Index([f"p{number:07}" for number in range(n_patients)], name="patient_id")
+    patients = _patients(n_patients)
     counts = {"diagnoses": code, "notes": mention, "medications": drugs, "procedures": procedures, "visits": visits}
     tokens = {
         "diagnoses": ["code"],
@@ -71,6 +71,52 @@ def simulate_silver(kind: str, prevalence: float, n_patients: int, seed: int = 0
     cohort = Cohort(patients, {source: csr_array(x.reshape(n_patients, -1)) for source, x in counts.items()}, tokens)
     seeds = pd.DataFrame({"condition": CONDITION, "token": ["code", "mention"]})
     return SilverCohort(cohort, seeds, pd.DataFrame({CONDITION: is_case.astype(int)}, patients))
+
+
+def simulate_phenome(n_patients: int, n_conditions: int, seed: int = 0) -> SilverCohort:
+    """Conditions from 0.1% to 10%, mostly rare, each with three codes as seeds and three drugs that others share.
+
+    The labels are sparse columns, and nothing dense of patients by conditions is made.
+    """
+    rng = np.random.default_rng(seed)
+    care = rng.lognormal(-0.3, 0.75, n_patients)
+    prevalences = 0.001 * 100 ** (rng.random(n_conditions) ** 3)
+    names = [f"C{number:04}" for number in range(n_conditions)]
+    codes, drugs, truth = [], [], {}
+
+    def column(rows: np.ndarray, counts: np.ndarray) -> csc_array:
+        return csc_array(
+            (counts.astype(np.int32), (rows.astype(np.int32), np.zeros(len(rows), np.int32))), (n_patients, 1)
+        )
+
+    for name, prevalence in zip(names, prevalences, strict=True):
+        cases = rng.choice(n_patients, max(round(prevalence * n_patients), 1), replace=False)
+        truth[name] = pd.arrays.SparseArray.from_spmatrix(column(cases, np.ones(len(cases))))
+        attention = care[cases] ** 0.8 * rng.gamma(2, 1 / 2, len(cases)) * rng.uniform(1, 6)
+        for share in (0.6, 0.3, 0.1):
+            strays = rng.integers(n_patients, size=rng.poisson(0.4 * share * len(cases)))
+            codes.append(column(np.r_[cases, strays], np.r_[rng.poisson(share * attention), np.ones(len(strays))]))
+            drugs.append(column(cases, rng.poisson(share * care[cases])))
+
+    n_drugs = max(n_conditions, 10)
+    drug_of = csr_array(np.eye(n_drugs, dtype=np.int32))[rng.integers(n_drugs, size=len(drugs))]
+    counts = {
+        "diagnoses": hstack(codes),
+        "medications": hstack(drugs) @ drug_of,
+        "visits": csr_array(1 + rng.poisson(8 * care[:, None])),
+    }
+    tokens = {
+        "diagnoses": [f"{name.lower()}.{digit}" for name in names for digit in range(3)],
+        "medications": [f"drug{number:04}" for number in range(n_drugs)],
+        "visits": ["visit"],
+    }
+    patients = _patients(n_patients)
+    seeds = pd.DataFrame({"condition": np.repeat(names, 3), "token": tokens["diagnoses"]})
+    return SilverCohort(Cohort(patients, counts, tokens), seeds, pd.DataFrame(truth, patients))
+
+
+def _patients(n_patients: int) -> pd.Index:
+    return pd.Index([f"p{number:07}" for number in range(n_patients)], name="patient_id")
 
 
 def _overdispersed(means: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -16,7 +16,7 @@ from scipy.special import expit
 from phenomix.models.phenotyper.learners import encoder, keyword_context, keyword_count
 from phenomix.models.phenotyper.learners.base import Task
 from phenomix.models.phenotyper.learners.keyword_context import CONTEXT, REGRESSION, beyond_length, standard
-from phenomix.models.phenotyper.silver_mixture import fit_mixture
+from phenomix.models.phenotyper.silver_mixture import Records, fit_mixture
 
 ENCODER = "encoder"
 # The mixture's class is what the keywords mark, which is never quite the condition, so its log-odds are too steep.
@@ -28,6 +28,7 @@ MISFIT_SD = 0.3, 1.3
 # A score that was fitted to the keywords predicts them better than it does the condition. The encoder's was not, so
 # its correlation with them is multiplied by this. It added 0.01 to 0.02 of AUROC on four cohorts.
 ENCODER_CREDIT = 2
+STRATUM = 5000  # A condition is fitted to at most twice this many patients, however large the cohort.
 
 # The learners that stand in for the mixture, each with the weight that it keeps if too few have a keyword to tell.
 STAND_INS = {
@@ -113,9 +114,10 @@ def _from_keywords(task: Task, scores: Mapping[str, np.ndarray], wanted: np.ndar
     evidence = _evidence(task, held_out, counts, lengths)
     unflattered = {**scores, **{name: np.arcsinh(score) for name, score in held_out.items()}}
     for column in np.flatnonzero(wanted):
-        mixture = fit_mixture(counts[:, column], lengths[:, column], evidence[:, column])
-        stand_ins = {name: unflattered[name][:, column] for name in STAND_INS if name in scores}
-        for name, weight in _closest_weights(stand_ins, mixture.probabilities).items():
+        rows, sizes = _stratified_sample(counts[:, column], evidence[:, column])
+        mixture = fit_mixture(Records(counts[rows, column], lengths[rows, column], evidence[rows, column], sizes))
+        stand_ins = {name: unflattered[name][rows, column] for name in STAND_INS if name in scores}
+        for name, weight in _closest_weights(stand_ins, mixture.probabilities, sizes).items():
             silver.weights[name][column] = SHRINKAGE * weight
         silver.log_odds[column] = mixture.logit_prevalence
         silver.sd[column] = np.hypot(mixture.sd, np.interp(1 - mixture.sensitivity, [0, 1], MISFIT_SD))
@@ -136,7 +138,18 @@ def _evidence(task: Task, held_out: Mapping[str, np.ndarray], counts: np.ndarray
     return standard(total)
 
 
-def _closest_weights(scores: Mapping[str, np.ndarray], probabilities: np.ndarray) -> dict[str, float]:
+def _stratified_sample(counts: np.ndarray, evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All of the likeliest cases and an even spread of the rest, with the number of patients that each stands for."""
+    order = np.argsort(-np.log1p(counts) - evidence / 4)
+    likeliest, rest = order[:STRATUM], order[STRATUM:]
+    step = 1 + len(rest) // STRATUM
+    some = rest[step // 2 :: step]
+    return np.r_[likeliest, some], np.r_[np.ones(len(likeliest)), np.full(len(some), len(rest) / max(len(some), 1))]
+
+
+def _closest_weights(
+    scores: Mapping[str, np.ndarray], probabilities: np.ndarray, sizes: np.ndarray
+) -> dict[str, float]:
     """A logistic regression on soft labels, by Newton's method with bounds: more keywords never count against."""
     from scipy.optimize import lsq_linear
 
@@ -147,8 +160,8 @@ def _closest_weights(scores: Mapping[str, np.ndarray], probabilities: np.ndarray
     weights = np.zeros(len(centre))
     for _ in range(30):
         fitted = expit(design @ weights)
-        gradient = design.T @ (probabilities - fitted) - precision @ (weights - centre)
-        root = np.linalg.cholesky((design.T * (fitted * (1 - fitted))) @ design + precision)
+        gradient = design.T @ (sizes * (probabilities - fitted)) - precision @ (weights - centre)
+        root = np.linalg.cholesky((design.T * (sizes * fitted * (1 - fitted))) @ design + precision)
         step = lsq_linear(root.T, np.linalg.solve(root, gradient), (lowest - weights, np.inf), "bvls").x
         weights += step / max(1, np.abs(step).max() / 2)
         if np.abs(step).max() < 1e-3:

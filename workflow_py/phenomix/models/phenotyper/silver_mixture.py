@@ -59,7 +59,7 @@ class Records(NamedTuple):
     """Patients, or cells of like patients."""
 
     counts: np.ndarray
-    lengths: np.ndarray  # Centred.
+    lengths: np.ndarray
     evidence: np.ndarray  # Standardised.
     sizes: np.ndarray  # The patients that each row stands for.
 
@@ -79,9 +79,8 @@ class Mixture(NamedTuple):
     sensitivity: float  # The chance that a case of average length has a seed.
 
 
-def fit_mixture(counts: np.ndarray, lengths: np.ndarray, evidence: np.ndarray) -> Mixture:
-    """Each argument is by patient."""
-    patients = Records(counts, lengths - lengths.mean(), evidence, np.ones(len(counts)))
+def fit_mixture(patients: Records) -> Mixture:
+    patients = patients._replace(lengths=patients.lengths - np.average(patients.lengths, weights=patients.sizes))
     cells = _pooled(patients)
     fits = [Posterior(cells, dependence).laplace(patients) for dependence in DEPENDENCES]
     probabilities, logits, sds, sensitivities = map(np.array, zip(*fits, strict=True))
@@ -237,12 +236,13 @@ def _neighbours(point: np.ndarray) -> np.ndarray:
 
 
 def _pooled(patients: Records) -> Records:
-    """Like patients as one row, so that the cost of a fit hardly grows with the cohort."""
+    """Like patients as one row, which makes the likelihood several times cheaper."""
     scaled = np.log1p(patients.counts) / COUNT_STEP, patients.lengths / LENGTH_STEP, patients.evidence / EVIDENCE_STEP
     bins = np.rint(scaled).astype(int)
     bins -= bins.min(axis=1, keepdims=True)
     numbers = np.ravel_multi_index(tuple(bins), bins.max(axis=1) + 1)
-    sizes, *sums = (np.bincount(numbers, column) for column in (patients.sizes, *patients[:3]))
+    sizes = np.bincount(numbers, patients.sizes)
+    sums = [np.bincount(numbers, patients.sizes * column) for column in patients[:3]]
     counts, lengths, evidence = np.array(sums)[:, sizes > 0] / sizes[sizes > 0]
     return Records(np.rint(counts), lengths, evidence, sizes[sizes > 0])
 

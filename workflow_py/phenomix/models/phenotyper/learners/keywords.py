@@ -1,5 +1,7 @@
 """The seeds, or the tokens that spell the condition's name."""
 
+from scipy.sparse import csc_array
+
 from phenomix.models.phenotyper.learners.base import Prior, Scores, Task
 
 PRIOR = Prior(0.12, 0.7, 0.7)
@@ -7,4 +9,4 @@ SUPERVISED = False
 
 
 def fit(task: Task) -> Scores:
-    return {"keywords": task.standardised("tfidf", task.keywords)}
+    return {"keywords": task.standardised("tfidf", csc_array(task.keywords))}
