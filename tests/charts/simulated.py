@@ -1,12 +1,14 @@
 """Simulated reviews of populations whose truth is known. The tests and benchmarks/charts.py share them."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, expit, logit, ndtri
 
 from phenomix import InputError, Validation
+from phenomix.charts.thresholds import simultaneous_bounds
 
 
 def binormal(n, prevalence, auroc, hidden=0, seed=0):
@@ -100,7 +102,8 @@ def redrawn(review, seed):
     random, place = np.random.default_rng(seed), review.patients["place"].to_numpy()
     stratum, shuffled = review.patients["stratum"].to_numpy(), np.zeros_like(place)
     shuffled[np.argsort(stratum, kind="stable")] = place[np.lexsort([random.random(len(place)), stratum])]
-    shuffled[shuffled > 0] = 1 + random.permutation(place.max())
+    for start, end in pairwise([0, *review.plan.rounds]):
+        shuffled[(start < shuffled) & (shuffled <= end)] = start + 1 + random.permutation(end - start)
     return replace(review, patients=review.patients.assign(place=shuffled), plan=replace(review.plan, seed=seed))
 
 
@@ -152,3 +155,62 @@ def selections(people, n_reviews, ppv, aimed=True):
             "worst coverage": 1 - np.max(wrong) / n_reviews,
         }
     )
+
+
+def peeking(people, n_reviews, every=10, extensions=(100, 200)):
+    """How often the PPV's interval holds at every look: after `every` few charts, and after each extension too.
+
+    Nobody can do worse than to stop at the first look that misleads.
+    """
+    review, case = Validation(people["score"], "condition").draw(200), people["case"]
+    for charts in extensions:
+        review = answered(review, case).extend(charts)
+    flagged, case = review.classification().flagged, case[review.patients.index].to_numpy()
+    rounds, held = review.plan.rounds, []
+    looks = [(upto, rounds[:1]) for upto in range(every, rounds[0] + 1, every)]
+    looks += [(rounds[number], rounds[: number + 1]) for number in range(1, len(rounds))]
+    for seed in range(n_reviews):
+        sample, row = redrawn(review, seed).sample, []
+        for upto, so_far in looks:
+            label = np.where((sample.place > 0) & (sample.place <= upto), case, np.nan)
+            tally = replace(sample, label=label, rounds=so_far).tally(flagged)
+            row.append(tally.fewest(0.025) <= case[flagged].sum() <= tally.most(0.025))
+        held.append(row)
+    held, planned = np.array(held), len(looks) - len(extensions)
+    return pd.Series(
+        {
+            "one look": held[:, planned - 1].mean(),
+            "stopping early": held[:, :planned].all(axis=1).mean(),
+            "extending": held[:, planned - 1 :].all(axis=1).mean(),
+            "both": held.all(axis=1).mean(),
+        }
+    )
+
+
+def any_target(people, n_reviews):
+    """How often a sample drawn without a target keeps the guarantee of `select` for every target at once."""
+    reviews, case = draws(people, n_reviews)
+    running, kept = case.to_numpy().cumsum(), 0
+    for review in reviews:
+        scores, sample = review.patients["score"].to_numpy(), answered(review, case).sample
+        bounds = simultaneous_bounds(sample, scores, sample.eligible, review.threshold)
+        sizes = np.searchsorted(-scores, -bounds.index, side="right")
+        kept += (bounds <= running[sizes - 1] / sizes + 1e-9).all()
+    return kept / n_reviews
+
+
+def by_group(people, n_reviews, column, planned=False):
+    """Each measure's worst coverage among the groups, and the mean width of the widest interval for sensitivity."""
+    reviews, case = draws(people, n_reviews, by=people[column] if planned else None)
+    groups, tables = people[column][case.index].astype(int), []
+    for review in reviews:
+        tables.append(answered(review, case).estimates(groups))
+    score, truth = review.patients["score"], {}
+    for name, own in case.groupby(groups):
+        truth[name] = true_accuracy(score[own.index] >= review.threshold, own)
+        truth[name]["calibration"] = own.mean() / score[own.index].mean()
+    coverage = pd.concat([covers(table, pd.concat(truth)) for table in tables], axis=1).mean(axis=1)
+    result = coverage.groupby(level=1).min()[["ppv", "sensitivity", "calibration"]]
+    widths = pd.concat([table["upper"] - table["lower"] for table in tables], axis=1).mean(axis=1)
+    result["width"] = widths.xs("sensitivity", level=1).max()
+    return result

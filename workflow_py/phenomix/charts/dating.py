@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from phenomix.charts.keys import ONSET
-from phenomix.charts.training import one_condition
+from phenomix.charts.training import among, one_condition
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, dates, key, name_of, read_table, refuse
 from phenomix.records.labels import read_patients, require_once
@@ -55,12 +55,12 @@ def after_washout(onset: pd.Series, periods: pd.DataFrame, days: int) -> np.ndar
     if dated.empty:
         raise InputError(f"{name_of(periods)} has no period for any of these patients. Give that of their database.")
     incident = (dated["onset"] >= dated["start"] + pd.Timedelta(days=days)) & ~(dated["onset"] > dated["end"])
-    return onset.index.isin(dated.loc[incident, "patient_id"])
+    return among(onset.index, dated.loc[incident, "patient_id"])
 
 
 def omop_cohort(patients: pd.Index, onset: pd.Series | None, periods: pd.DataFrame, cohort_id: int) -> pd.DataFrame:
     """Each patient belongs while they are observed: from their `onset` on or, with none given, throughout."""
-    periods = periods[periods["patient_id"].isin(patients)]
+    periods = periods[among(periods["patient_id"], patients)]
     if missing := len(patients) - periods["patient_id"].nunique():
         raise InputError(
             f"{name_of(periods)} has no period for {missing:,} of the cohort's {len(patients):,} patients. "

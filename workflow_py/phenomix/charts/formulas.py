@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from phenomix.charts.groups import require_same_spelling
+from phenomix.charts.training import among
 from phenomix.io.cells import MISSING, TRUTH
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, booleans, key, measurements, name_of, read_table, refuse
@@ -89,7 +90,7 @@ def _read_columns(source: Source, names: list[str], patients: pd.Index) -> pd.Da
     require_same_spelling(table, patients, name_of(table))
     columns = pd.DataFrame({name: _variable(table, name) for name in names}, table.index)
     columns = columns.set_axis(pd.Index(table["patient_id"], dtype=str))
-    scored, complete = columns.index.isin(patients), columns.notna().all(axis=1).to_numpy()
+    scored, complete = among(columns.index, patients), columns.notna().all(axis=1).to_numpy()
     if not (scored & complete).any():
         raise InputError(f"{name_of(table)}: every row has a blank in a column of the formula.")
     for count, why in (

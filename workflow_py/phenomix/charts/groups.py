@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from phenomix.charts.training import among
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, name_of, numbers
 from phenomix.records.cohort import MIN_PATIENTS
@@ -53,14 +54,14 @@ def as_groups(values: pd.Series, patients: pd.Index) -> pd.Categorical:
 def require_same_spelling(table: pd.DataFrame, patients: pd.Index, what: str) -> None:
     """A table may hold other patients too, but not these patients under other ids, nor none of them."""
     ids = table["patient_id"]
-    strangers = table[~ids.isin(patients)]
+    strangers = table[~among(ids, patients)]
     if strangers.empty:
         return
 
     def plain(names: pd.Series | pd.Index) -> pd.Series | pd.Index:
         return names.str.lstrip("0").str.removesuffix(".0").str.casefold()
 
-    respelled = plain(strangers["patient_id"]).isin(plain(patients.difference(ids)))
+    respelled = among(plain(strangers["patient_id"]), plain(patients.difference(ids)))
     require_known(strangers[respelled], patients, "the validation")
     if len(strangers) == len(table):
         raise InputError(f"{what}: none of the ids is that of a patient in the validation. Use the ids of the events.")

@@ -52,9 +52,14 @@ class Charts:
         return np.bincount(self.stratum)
 
     @cached_property
+    def patients_per_chart(self) -> np.ndarray:
+        """In each patient's stratum."""
+        return (self.size / np.maximum(self.total(self.decided), 1))[self.stratum]
+
+    @cached_property
     def weight(self) -> np.ndarray:
         """How many patients each decided chart stands for; 0 for everyone else."""
-        return self.decided * (self.size / np.maximum(self.total(self.decided), 1))[self.stratum]
+        return self.decided * self.patients_per_chart
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """The sum of each column in each stratum."""
@@ -162,7 +167,8 @@ def _corrected(variables: Variables, charts: Charts, risk: np.ndarray, z: float)
         return _nothing(variables)
     swing = np.diff(fit.influence, axis=0)[0]
     variance = charts.variance(np.array([-risk, 1 - risk])[..., None] * swing, risk)
-    bias = fit.bias(charts.weight * (charts.weight - 1) * residual**2)
+    # The noise that the working model expects, and not that of the few residuals, which would add to the variance.
+    bias = fit.bias((charts.patients_per_chart - 1) * risk * (1 - risk))
     limit = np.sqrt(variance) / 2  # The expansion holds only while the bias is small.
     return _interval(fit, variance, z, charts.doubt(swing, risk)) - bias.clip(-limit, limit)
 

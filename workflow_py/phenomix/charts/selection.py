@@ -151,7 +151,8 @@ def _proven(review: "Review", scores: np.ndarray, allowed: np.ndarray, target: f
             "This key is from a release that kept no target. The guarantee needs %g to be the only one.", target
         )
     if plan.target is None and plan.recorded:
-        threshold = thresholds.for_any_target(sample, scores, allowed, target, review.threshold)
+        bounds = thresholds.simultaneous_bounds(sample, scores, allowed, review.threshold)
+        threshold = min(bounds.index[bounds > target], default=None)
     else:
         threshold = thresholds.for_fixed_target(sample, scores, allowed, target)
     if threshold is not None:

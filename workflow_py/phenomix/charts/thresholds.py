@@ -10,6 +10,7 @@ lose a cohort, and adding charts gives no second try.
 """
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtr
 
 from phenomix.charts.design import at_or_above, charts_to_prove
@@ -22,6 +23,7 @@ STEP = 1.02  # Each candidate cohort is this much larger than the last.
 # margin in patients, of MARGIN_Z standard errors of the validated cohort; by the reflection principle, all of them
 # together add about 1.8%. Cohorts of these MULTIPLES of its size, which that margin serves badly, get OTHER_ERROR each.
 MARGIN_Z, MULTIPLES, OTHER_ERROR = 2.1, np.array([0.125, 0.25, 1.25, 1.6, 2.5]), 0.001
+HIGHER = np.linspace(0.4, 0.98, 30)  # The higher thresholds, as shares of the validated cohort.
 
 
 def for_fixed_target(sample: Sample, scores: np.ndarray, allowed: np.ndarray, ppv: float) -> float | None:
@@ -44,23 +46,18 @@ def for_fixed_target(sample: Sample, scores: np.ndarray, allowed: np.ndarray, pp
     return best
 
 
-def for_any_target(
-    sample: Sample, scores: np.ndarray, allowed: np.ndarray, ppv: float, validated: float
-) -> float | None:
-    """The same, with bounds that do not depend on `ppv`. The `validated` threshold passes if its interval does."""
+def simultaneous_bounds(sample: Sample, scores: np.ndarray, allowed: np.ndarray, validated: float) -> pd.Series:
+    """Lower bounds on the PPV, by threshold, that hold all at once. That of the `validated` one is its interval's."""
     falling, flagged = scores[allowed], allowed & (scores >= validated)
     n_flagged = max(int(flagged.sum()), 1)
     others = _sizes(falling, np.round(MULTIPLES * n_flagged))
-    sizes = np.union1d(others, _sizes(falling, n_flagged * np.linspace(0.4, 0.98, 30)))
+    sizes = np.union1d(others, _sizes(falling, n_flagged * HIGHER))
     tails = np.where(sizes < n_flagged, ndtr(-MARGIN_Z * np.sqrt(n_flagged / sizes)), 0)
     tails = np.maximum(tails, OTHER_ERROR * np.isin(sizes, others))
     parts = _top_parts(sample, allowed, sizes)
-    passed = [
-        float(falling[size - 1]) for index, size in enumerate(sizes) if parts[index].fewest(tails[index]) > ppv * size
-    ]
-    if sample.tally(flagged).fewest(ERROR / 2) > ppv * flagged.sum():
-        passed.append(validated)
-    return min(passed, default=None)
+    bounds = [parts[index].fewest(tails[index]) / size for index, size in enumerate(sizes)]
+    own = sample.tally(flagged).fewest(ERROR / 2) / n_flagged
+    return pd.Series([*bounds, own], [*falling[sizes - 1], validated], dtype=float)
 
 
 def _sizes(falling: np.ndarray, ranks: np.ndarray) -> np.ndarray:

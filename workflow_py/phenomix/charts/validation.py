@@ -19,7 +19,15 @@ from phenomix.charts.review import Review
 from phenomix.charts.sample import TRAINING, Plan
 from phenomix.charts.scores import Events, frozen_columns, keyword_rule_in_words, read_column
 from phenomix.charts.strata import Chances
-from phenomix.charts.training import Labels, conditions_of, divide_labels, known_labels, labels_for, one_condition
+from phenomix.charts.training import (
+    Labels,
+    among,
+    conditions_of,
+    divide_labels,
+    known_labels,
+    labels_for,
+    one_condition,
+)
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, booleans, name_of
 from phenomix.models.protocol import Classifier, TableModel
@@ -276,7 +284,7 @@ def _stratify(
 
     ids = first.scores.index
     own_ids = [validation.scores.index[validation._eligible] for validation in validations]
-    eligible = np.any([ids.isin(own) for own in own_ids], axis=0)
+    eligible = np.any([among(ids, own) for own in own_ids], axis=0)
     pool = ids[eligible]
     chances = Chances.together(
         [
