@@ -1,5 +1,6 @@
 """Every file is read once, or named as unread."""
 
+import json
 from decimal import Decimal
 
 import pandas as pd
@@ -9,6 +10,8 @@ from phenomix import InputError
 from phenomix.io.tables import files_read, refuse
 from phenomix.sources.files import name_unread
 from phenomix.sources.tables import find, raw_table
+
+CONDITIONS = "person_id,condition_concept_id,condition_source_value\n"
 
 
 def read(folder, name="note", columns=("person_id",)):
@@ -96,3 +99,27 @@ def test_among_keeps_the_wanted_rows(write, tmp_path):
     parts = [write("concept.csv", "concept_id,name\n1.0,a\n2,b\n3,c\n")]
     assert raw_table(parts, ["concept_id", "name"], among=("concept_id", {"1", "3"}))["name"].tolist() == ["a", "c"]
     assert raw_table(parts, ["concept_id"], among=("concept_id", set())).empty
+
+
+def test_prepare_reads_shards_and_names_what_it_did_not_read(write, run, caplog):
+    for number, code in enumerate(["I50.9", "J45.909"]):
+        write(f"in/condition_occurrence_00{number}.csv", f"{CONDITIONS}{number},0,{code}\n")
+    write("in/condition_occurrence_old.csv", f"{CONDITIONS}1,0,I50.9\n")
+    out = run("omop", ccs=[108])
+    assert list(out.answers.values()) == ["10"] and "Not read: condition_occurrence_old.csv." in caplog.text
+    assert json.loads((out.folder / "prepared.json").read_text())["unread"] == ["condition_occurrence_old.csv"]
+    assert list(run("omop", ccs=[108], patients=pd.DataFrame({"patient_id": ["1"]})).answers.values()) == ["0"]
+
+
+def test_a_code_for_missing_among_a_labs_results_is_refused_until_it_is_declared(write, run, caplog):
+    results = {"hba1c": [5, 6, 7, 8, 9.5, 11, -9, -9], "base excess": [-12, -10, -9, -9, -4, 0, 3]}
+    rows = [[patient, 0, lab, value, 4, 6] for lab, values in results.items() for patient, value in enumerate(values)]
+    header = "person_id,measurement_concept_id,measurement_source_value,value_as_number,range_low,range_high"
+    write("in/measurement.csv", [header.split(","), *rows])
+    with pytest.raises(InputError, match=r"measurement: 2 results are -9, .* give --missing -9"):
+        run("omop")
+    assert run("omop", missing=[-9]).tokens("7") == {"hba1c": 1}
+    write("in/measurement.csv", [header.split(","), *rows, *[[0, 0, "sodium", 140, 135, 145]] * 3000])
+    out = run("omop")
+    assert out.tokens("7") == {"hba1c": 1} and "base excess low" in out.tokens("2")
+    assert "2 results are -9" in caplog.text

@@ -10,17 +10,17 @@ from phenomix.cli.options import FILE, FOLDER
 
 
 @click.command()
-@click.argument("folder", type=FOLDER)
+@click.argument("folder", metavar="FOLDER|URL")
 @click.option(
     "--format",
-    type=click.Choice(["mimic3", "mimic4", "omop", "meds", "events"], case_sensitive=False),
+    type=click.Choice(["mimic3", "mimic4", "omop", "meds", "fhir", "events"], case_sensitive=False),
     required=True,
     help="How FOLDER is laid out.",
 )
-@options.output_folder(
-    "Folder for events.parquet, labels.csv, split.csv and the account of what was dropped.",
-    files=("events.parquet", "split.csv"),
-)
+@options.output_folder("Folder for events.parquet, labels.csv, split.csv and the account of what was dropped.")
+@click.option("--schema", help="The database's schema of OMOP tables.  [default: the connection's]")
+@click.option("--vocabulary-schema", help="The schema of its concept tables, if that is another.")
+@click.option("--patients", type=FILE, help="A table with a patient_id column: keep these patients alone.")
 @click.option(
     "--labels", type=click.Path(exists=True, path_type=Path), help="Labels from chart review, or a MEDS task."
 )
@@ -41,6 +41,7 @@ from phenomix.cli.options import FILE, FOLDER
 )
 @click.option("--dates/--no-dates", default=None, help="Keep each event's time.  [default: on]")
 @click.option("--lab-flags/--no-lab-flags", default=None, help="Mark labs high, low or normal.  [default: on]")
+@click.option("--missing", type=float, multiple=True, help="A lab value that stands for none, such as -9; repeatable.")
 @click.option(
     "--negation/--no-negation", default=None, help="Read words in their context, as no_pneumonia.  [default: on]"
 )
@@ -52,12 +53,17 @@ from phenomix.cli.options import FILE, FOLDER
 )
 @options.seed
 @options.threads
-def prepare(folder: Path, format: str, output: Path, ccs: tuple[str, ...], sources: str | None, **choices: Any) -> None:
-    """Turn a hospital's tables into events, labels and a split."""
+def prepare(folder: str, format: str, output: Path, sources: str | None, **choices: Any) -> None:
+    """Turn a hospital's tables into events, labels and a split.
+
+    OMOP may also be read from a database, by a URL such as postgresql://user@host/name or sqlite:///cdm.db.
+    Give its password in the environment variable PHENOMIX_DB_PASSWORD, or in the driver's own file.
+    """
     from phenomix.sources.prepare import prepare
 
     named = None if sources is None else sources.lower().replace(",", " ").split()
-    prepared = prepare(folder, format, output, ccs=ccs or None, sources=named, **choices)
+    given = {name: value for name, value in choices.items() if value != ()}
+    prepared = prepare(folder, format, output, sources=named, **given)
     for table in (prepared.attrition, prepared.coverage):
         click.echo(table.to_string(index=False, na_rep="") + "\n")
     click.echo(f"Wrote {output}.")

@@ -14,8 +14,8 @@ from phenomix.io.tables import is_answer, key, name_of, refuse
 log = logging.getLogger(__name__)
 
 CHECKBOX = r"___|\(choice="
-STATUS = r"(.+_complete|complete\?(\.\d+)?)"
-OWN_COLUMNS = r"record[_ ]id|redcap_.*|.+_timestamp|event name|repeat (instrument|instance)|data access group"
+STATUS = r"(.+[_ -]complete|complete\?(\.\d+)?)"
+OWN_COLUMNS = r"record[_ ]id|redcap[_ ].*|.+[_ ]timestamp|event name|repeat (instrument|instance)|data access group"
 STATUSES = {"0": False, "incomplete": False, "1": True, "unverified": True, "2": True, "complete": True}
 TICKS = {"checked": "1", "unchecked": "0"}
 

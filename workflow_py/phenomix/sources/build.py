@@ -18,6 +18,7 @@ from phenomix.sources.choices import Choices
 from phenomix.sources.definitions import define
 from phenomix.sources.extract import DEMOGRAPHICS, Hospital
 from phenomix.sources.labelling import Labelling
+from phenomix.sources.missing_results import settle_missing_codes
 from phenomix.sources.people import Attrition, demographic_tokens, describe
 from phenomix.sources.plan import Plan, make_plan
 from phenomix.sources.scan import Scan
@@ -46,14 +47,16 @@ def build(
     store: Store, format: str, choices: Choices, draft: Path, scratch: Path, threads: int, attrition: Attrition
 ) -> Built:
     """Write the events into `draft`."""
-    plan = make_plan(store, format, choices, attrition)
+    plan = make_plan(store, format, choices, attrition, scratch, threads)
     text = draft / NOTES
     with connect(scratch, threads, DATABASE_MEGABYTES) as db:
         words = Words(db, pd.Index(plan.people["patient_id"]), attrition)
         with NotesWriter(text, scratch) as writer:
             keep_notes = partial(words.keep, writer) if "notes" in plan.features else None
-            scan = Scan(db, plan.hospital, plan.people, attrition, keep_notes, choices.dates).run()
+            scan = Scan(db, plan.hospital, plan.people, attrition, keep_notes, choices.dates, choices.missing).run()
         assembly = Assembly(scan, words, choices.lab_flags)
+        if choices.lab_flags and "labs" in plan.features:
+            settle_missing_codes(db, assembly.codes)
         labelling = Labelling(
             assembly.meanings, define(assembly.meanings, plan.groups, plan.lists), choices.ignore_unmapped
         )

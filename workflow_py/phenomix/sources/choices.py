@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 RECORD = "prepared.json"
 VERSION = 2  # Of the output folder. The first had no number in its record.
 FILES = ("labels", "code_lists", "index_dates", "split")  # Choices that a file of that name in the folder makes.
-INHERITED = ("lab_flags", "negation", "sources", "ccs", "window", "dates", "text", "ignore_unmapped")  # By `like`.
+# Choices that `like` takes from an earlier run.
+INHERITED = ("lab_flags", "missing", "negation", "sources", "ccs", "window", "dates", "text", "ignore_unmapped")
 MIMIC = ("mimic3", "mimic4")
 
 
@@ -33,12 +34,14 @@ class Choices:
     code_lists: Source | None = None
     ccs: Sequence[str | int] = ()
     ignore_unmapped: bool = False
+    patients: Source | None = None
     index_dates: Source | None = None
     window: int | None = None
     split: Source | None = None
     sources: Sequence[str] = ()
     dates: bool = True
     lab_flags: bool = True
+    missing: Sequence[float] = ()
     negation: bool = True
     cues: Path | None = None
     text: bool = True
@@ -56,7 +59,7 @@ def settle(store: Store, format: str, paper: bool, choices: dict[str, Any]) -> C
         choices["like"] = Path(choices["like"])
         if not (earlier := read_record(choices["like"])):
             raise InputError(f"{choices['like']} has no {RECORD}. Name the output folder of an earlier `prepare`.")
-        choices = {name: earlier[name] for name in INHERITED} | choices
+        choices = {name: earlier[name] for name in INHERITED if name in earlier} | choices
     if paper:
         sources = PAPER_SOURCES if format in MIMIC else ()
         choices = {
@@ -100,7 +103,7 @@ def read_record(output: Path) -> dict[str, Any]:
     return record
 
 
-def write_record(folder: Path, format: str, choices: Choices, digests: dict[str, str]) -> None:
-    record = {"version": VERSION, "format": format, "sha256": digests}
+def write_record(folder: Path, format: str, choices: Choices, digests: dict[str, str], unread: list[str]) -> None:
+    record = {"version": VERSION, "format": format, "sha256": digests, "unread": unread}
     record |= {name: getattr(choices, name) for name in ("seed", *INHERITED)}
     (folder / RECORD).write_text(json.dumps(record, indent=2) + "\n")

@@ -52,7 +52,11 @@ def read_windows(source: Source, days: int | None, hospital: Hospital, exact: bo
 
 
 def choose_people(
-    hospital: Hospital, windows: pd.DataFrame | None, in_split: pd.Index | None, attrition: Attrition
+    hospital: Hospital,
+    windows: pd.DataFrame | None,
+    in_split: pd.Index | None,
+    attrition: Attrition,
+    listed: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """Every patient in order of id: whether `included`, and the `admission` or the `since` and `until` that count."""
     people = hospital.patients.set_index("patient_id").sort_index().assign(included=True)
@@ -62,6 +66,8 @@ def choose_people(
         attrition.drop("patients", step, (out & people["included"]).sum())
         people["included"] &= ~out
 
+    if listed is not None:
+        drop("not in the list of patients", ~people.index.to_series().isin(listed["patient_id"]))
     if windows is not None:
         people = people.join(windows)
         drop("no index date", people["until"].isna())

@@ -9,10 +9,11 @@ import pandas as pd
 from phenomix.io.errors import InputError
 from phenomix.io.tables import key, refuse
 from phenomix.records.code_lists import read_code_lists
-from phenomix.records.labels import read_labels, read_split
+from phenomix.records.labels import read_labels, read_patients, read_split, require_known
 from phenomix.sources.choices import Choices, first_reader
 from phenomix.sources.definitions import ccs_numbers
 from phenomix.sources.extract import DEMOGRAPHICS, SOURCES, Hospital
+from phenomix.sources.fhir.hospital import fhir
 from phenomix.sources.files import files_under
 from phenomix.sources.meds import TASK_COLUMNS, meds, read_task
 from phenomix.sources.mimic import mimic3, mimic4
@@ -21,7 +22,13 @@ from phenomix.sources.people import Attrition, choose_people, read_windows
 from phenomix.sources.tables import Store, has_columns
 from phenomix.text.reader import Reader
 
-FORMATS: dict[str, Callable[..., Hospital]] = {"mimic3": mimic3, "mimic4": mimic4, "omop": omop, "meds": meds}
+FORMATS: dict[str, Callable[..., Hospital]] = {
+    "mimic3": mimic3,
+    "mimic4": mimic4,
+    "omop": omop,
+    "meds": meds,
+    "fhir": fhir,
+}
 # Where the codes of a list that names no source are, if not among the diagnoses.
 SOURCE_OF_SYSTEM = dict.fromkeys(("icd9proc", "icd10pcs", "cpt", "hcpcs"), "procedures") | {"loinc": "labs"}
 SOURCE_OF_SYSTEM |= dict.fromkeys(("rxnorm", "ndc", "atc"), "medications")
@@ -48,7 +55,7 @@ class Plan:
         return [*self.groups, *listed, *([] if self.reviewed is None else self.reviewed.columns)]
 
 
-def make_plan(store: Store, format: str, choices: Choices, attrition: Attrition) -> Plan:
+def make_plan(store: Store, format: str, choices: Choices, attrition: Attrition, scratch: Path, threads: int) -> Plan:
     known = (*SOURCES, DEMOGRAPHICS)
     if unknown := sorted(set(choices.sources) - set(known)):
         raise InputError(f"There is no source {unknown[0]!r}. Choose from {', '.join(known)}.")
@@ -63,14 +70,18 @@ def make_plan(store: Store, format: str, choices: Choices, attrition: Attrition)
         chosen = source in choices.sources if choices.sources else by_default
         return also.get(source, chosen or source in for_labels)
 
-    hospital = FORMATS[format](store, wanted)
+    workspace = (scratch, threads) if format == "fhir" else ()  # It must first be flattened into tables.
+    hospital = FORMATS[format](store, wanted, *workspace)
     if hospital.patients.empty:
         raise InputError(f"{store} has no patients in the {format} format. Check the folder and the format.")
     everyone = pd.Index(hospital.patients["patient_id"])
     reviewed = None if choices.labels is None else read_labels(choices.labels, everyone)
     windows = None if choices.index_dates is None else read_windows(choices.index_dates, choices.window, hospital, task)
     split = hospital.split if choices.split is None else read_split(choices.split, everyone)
-    people = choose_people(hospital, windows, None if split is None else split.index, attrition)
+    listed = None if choices.patients is None else read_patients(choices.patients)
+    if listed is not None:
+        require_known(listed, everyone, "the hospital's tables")
+    people = choose_people(hospital, windows, None if split is None else split.index, attrition, listed)
     if lists is not None and hospital.with_descendants is not None:
         lists = hospital.with_descendants(lists)
     # Nothing is dropped to make a label, so the sources of its codes join those that a format has by default.

@@ -1,8 +1,9 @@
-"""A folder of any format to events.parquet, labels.csv and split.csv, with an account of what was dropped."""
+"""A folder or a database to events.parquet, labels.csv and split.csv, with an account of what was dropped."""
 
 import hashlib
 import logging
 import os
+import re
 import shutil
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -12,20 +13,25 @@ from typing import Any
 import pandas as pd
 
 from phenomix.io.errors import InputError
-from phenomix.io.output import atomic_folder
+from phenomix.io.output import atomic_folder, require_folder
 from phenomix.io.scratch import scratch_folder
-from phenomix.io.tables import write_table
+from phenomix.io.tables import files_read, mark_read, write_table
 from phenomix.records.database import connect, parquet
+from phenomix.records.labels import read_patients
 from phenomix.sources.build import DATABASE_MEGABYTES, NOTES, Built, build
-from phenomix.sources.choices import FILES, Choices, read_record, settle, write_record
+from phenomix.sources.choices import FILES, RECORD, Choices, read_record, settle, write_record
 from phenomix.sources.events_folder import copy_events
+from phenomix.sources.files import name_unread
 from phenomix.sources.people import Attrition
 from phenomix.sources.plan import FORMATS
+from phenomix.sources.tables import Store
 
 log = logging.getLogger(__name__)
 
 SIMULATED = "SIMULATED.txt"
-OUTPUTS = ("events.parquet", "labels.csv", "split.csv")
+LABELS = "labels.csv"
+OUTPUTS = ("events.parquet", LABELS, "split.csv")
+ACCOUNTS = ("attrition.csv", "coverage.csv", RECORD)
 OPTIONAL = (SIMULATED, NOTES, "lab_limits.csv", "patients.csv", "observation_periods.csv", "unmapped.csv")
 
 
@@ -42,43 +48,84 @@ def prepare(
     format: str,
     output: str | PathLike[str],
     *,
+    schema: str | None = None,
+    vocabulary_schema: str | None = None,
     paper: bool = False,
     threads: int | None = None,
     **choices: Any,
 ) -> Prepared:
-    """`phenomix prepare` in Python. `choices` are the fields of `Choices`; a table may be a path or a DataFrame."""
-    folder, output = Path(folder), Path(output).absolute()
+    """`phenomix prepare` in Python. `choices` are the fields of `Choices`; a table may be a path or a DataFrame.
+
+    For OMOP, `folder` may be a database's SQLAlchemy URL.
+    """
+    output, threads = Path(output).absolute(), threads or os.cpu_count() or 1
     if format not in (*FORMATS, "events"):
         raise InputError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)} and events.")
-    chosen = settle(folder, format, paper, choices)
-    _protect_inputs(folder, output, chosen)
-    threads, attrition = threads or os.cpu_count() or 1, Attrition()
+    if not _is_url(folder):
+        if schema or vocabulary_schema:
+            raise InputError("A schema is for a database's URL, not for a folder. Leave it out.")
+        if not Path(folder).is_dir():
+            raise InputError(f"There is no folder {folder}. Name one, or an OMOP database as in sqlite:///cdm.db.")
+        return _prepare(Path(folder), format, output, settle(Path(folder), format, paper, choices), threads)
+    if format != "omop":
+        raise InputError("Only OMOP is read from a database. Give --format omop, or a folder.")
+    from phenomix.sources.sql import open_database
+
+    with open_database(os.fspath(folder), schema, vocabulary_schema) as database:
+        chosen = settle(database, format, paper, choices)
+        if chosen.patients is not None:
+            database.patients = set(read_patients(chosen.patients)["patient_id"])
+        return _prepare(database, format, output, chosen, threads)
+
+
+def _is_url(place: str | PathLike[str]) -> bool:
+    """Or a mistyped one, whose password a message about a missing folder would show."""
+    return not Path(place).is_dir() and bool(re.search(r"^[\w+:]+:/|:.*@|(password|pwd)=", os.fspath(place), re.I))
+
+
+def _prepare(store: Store, format: str, output: Path, chosen: Choices, threads: int) -> Prepared:
+    _protect_inputs(store, output, chosen)
+    require_folder(output, [name for name in (*OUTPUTS, *OPTIONAL, *ACCOUNTS) if name != LABELS], [LABELS])
+    attrition = Attrition()
     # Scratch files hold patients' data and may be large, so they lie beside the output, not in a shared /tmp.
-    with atomic_folder(output) as draft, scratch_folder(draft.parent) as scratch:
-        if format == "events":
-            built = copy_events(folder, chosen, draft, scratch, threads, attrition)
+    with atomic_folder(output) as draft, scratch_folder(draft.parent) as scratch, files_read() as read:
+        if not isinstance(store, Path):
+            built = build(store, format, _of_listed_patients(chosen), draft, scratch, threads, attrition)
+        elif format == "events":
+            built = copy_events(store, chosen, draft, scratch, threads, attrition)
         else:
-            built = build(folder, format, chosen, draft, scratch, threads, attrition)
+            built = build(store, format, chosen, draft, scratch, threads, attrition)
         prepared = Prepared(attrition.to_frame(), _coverage(draft, scratch, threads, built))
-        write_table(built.labels.astype("Int8"), draft / "labels.csv")
-        write_table(built.split.to_frame(), draft / "split.csv")
-        for name, table in built.tables.items():
+        tables = {LABELS: built.labels.astype("Int8"), "split.csv": built.split.to_frame(), **built.tables}
+        for name, table in (tables | {"attrition.csv": prepared.attrition, "coverage.csv": prepared.coverage}).items():
             if table is not None:
                 write_table(table, draft / name)
-        write_table(prepared.attrition, draft / "attrition.csv")
-        write_table(prepared.coverage, draft / "coverage.csv")
         written = [name for name in (*OUTPUTS, *OPTIONAL[1:]) if (draft / name).exists()]
         digests = {name: _digest(draft / name) for name in written}
         ours = {SIMULATED, "lab_limits.csv", *_unchanged(output)}  # Version 1 has no checksums for these two.
         _protect_changes(output, digests, ours)
-        write_record(draft, format, replace(chosen, sources=built.sources), digests)
-        if (folder / SIMULATED).exists():
-            shutil.copyfile(folder / SIMULATED, draft / SIMULATED)
-            log.warning("These records are simulated: %s says so.", SIMULATED)
+        unread = []
+        if isinstance(store, Path):
+            if (store / SIMULATED).exists():
+                shutil.copyfile(store / SIMULATED, draft / SIMULATED)
+                mark_read(store / SIMULATED)
+                log.warning("These records are simulated: %s says so.", SIMULATED)
+            unread = name_unread(store, read, output)
+        write_record(draft, format, replace(chosen, sources=built.sources), digests, unread)
         stale = [name for name in OPTIONAL if name in ours and not (draft / name).exists()]
     for name in stale:
         (output / name).unlink(missing_ok=True)
     return prepared
+
+
+def _of_listed_patients(choices: Choices) -> Choices:
+    """A database sends nothing of the other patients, so their labels, dates and split would look like mistakes."""
+    if choices.patients is None:
+        return choices
+    listed = read_patients(choices.patients)["patient_id"]
+    given = [name for name in ("labels", "index_dates", "split") if getattr(choices, name) is not None]
+    tables: dict[str, Any] = {name: read_patients(getattr(choices, name)) for name in given}
+    return replace(choices, **{name: table[table["patient_id"].isin(listed)] for name, table in tables.items()})
 
 
 def _digest(path: Path) -> str:
@@ -86,15 +133,16 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _protect_inputs(folder: Path, output: Path, choices: Choices) -> None:
+def _protect_inputs(store: Store, output: Path, choices: Choices) -> None:
     if output.is_file():
         raise InputError(f"{output} is a file. Name a folder for the output.")
-    if output.resolve() == folder.resolve():
+    if isinstance(store, Path) and output.resolve() == store.resolve():
         raise InputError(f"{output} is the folder being read. Name another for the output.")
     if choices.like is not None and output.resolve() == choices.like.resolve():
         raise InputError(f"{output} holds the earlier run, which would be replaced. Name another for the output.")
-    inputs = [Path(file).resolve() for name in FILES if isinstance(file := getattr(choices, name), str | PathLike)]
-    for path in (output / name for name in OUTPUTS):
+    given = (getattr(choices, name) for name in (*FILES, "patients"))
+    inputs = [Path(file).resolve() for file in given if isinstance(file, str | PathLike)]
+    for path in (output / name for name in (*OUTPUTS, *OPTIONAL, *ACCOUNTS)):
         if path.resolve() in inputs:
             raise InputError(f"{path} is an input and would be replaced. Name another folder for the output.")
 

@@ -1,7 +1,7 @@
 """One pass over each table of events: DuckDB picks out a chunk's rows that count, and tallies them."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from duckdb import DuckDBPyConnection
 from phenomix.io.errors import InputError
 from phenomix.io.progress import progress
 from phenomix.io.tables import dates, numbers
+from phenomix.sources import missing_results
 from phenomix.sources.extract import Code, Feed, Hospital
 from phenomix.sources.lab_results import FLAGS
 from phenomix.sources.people import Attrition
@@ -45,6 +46,7 @@ class Scan:
     attrition: Attrition
     keep_notes: Callable[[pa.Table], None] | None  # It gets patient, text and time.
     dated: bool
+    missing: Sequence[float] = ()  # Numbers that stand for no result.
     codes: dict[Found, int] = field(default_factory=dict)
 
     @property
@@ -57,6 +59,7 @@ class Scan:
                 self.db.from_arrow(pa.Table.from_pandas(frame, preserve_index=False)).create(name)
         self.db.execute(f"""CREATE TABLE facts (
             patient INT, code INT, time TIMESTAMP, unfinished BOOL, late BOOL, flag {FLAG_TYPE}, value FLOAT, n INT)""")
+        self.db.execute(missing_results.CREATE)
         if self.windowed and self.hospital.admissions is not None:
             self.db.execute(f"""
                 CREATE OR REPLACE TABLE people AS FROM people LEFT JOIN (
@@ -78,7 +81,7 @@ class Scan:
             f"Reading {feed.table}", raw_chunks(feed.files, feed.required, [*more]), unit="blocks"
         ):
             columns = {name: chunk[name] for name in chunk.column_names}
-            columns |= {name: _numbers(place, chunk[name], name) for name in feed.numbers}
+            columns |= {name: _numbers(place, chunk[name], name, self.missing) for name in feed.numbers}
             columns |= {name: _dates(place, chunk[name], name) for name in moments}
             dated = dated or any(columns[name].null_count < len(chunk) for name in times)
             self.db.register("chunk", pa.table(columns))
@@ -169,11 +172,13 @@ class Scan:
         coded = rows["code"].combine_chunks().dictionary_encode()
         numbers = np.array([number(spelled) for spelled in coded.dictionary.to_pylist()], np.int32)
         self.db.register("found", rows.drop_columns("code").append_column("code", [numbers[coded.indices.to_numpy()]]))
+        if feed.numbers:
+            self.db.execute(missing_results.TALLY)
         # Dated rows seldom repeat, so adding them up here would not pay.
         count, grouping = ("1", "") if self.dated else ("count(*)", "GROUP BY ALL")
         self.db.execute(f"""
             INSERT INTO facts SELECT patient, code, time, unfinished, late, flag,
-                if(flag NOT IN ('low', 'high') AND isfinite(value), value, NULL), {count}
+                if((flag NOT IN ('low', 'high') AND isfinite(value)) OR {missing_results.SUSPECT}, value, NULL), {count}
             FROM found {grouping}""")
 
 
@@ -188,9 +193,10 @@ def _dates(place: pd.DataFrame, cells: Any, name: str) -> Any:
         return pa.array(dates(_with(place, cells, name), name))
 
 
-def _numbers(place: pd.DataFrame, cells: Any, name: str) -> Any:
+def _numbers(place: pd.DataFrame, cells: Any, name: str, missing: Sequence[float]) -> Any:
     try:
         values = np.asarray(cells.cast(pa.float64()))
     except pa.ArrowInvalid:
         values = numbers(_with(place, cells, name), name).to_numpy()
-    return pa.array(values, from_pandas=True)  # DuckDB ranks NaN above every number, so it must become null.
+    # DuckDB ranks NaN above every number, so it must become null.
+    return pa.array(values, mask=np.isnan(values) | np.isin(values, missing))

@@ -98,7 +98,6 @@ def raw_chunks(
     required: Sequence[str],
     optional: Sequence[str] = (),
     among: Among | None = None,
-    tabs_quote: bool = True,
 ) -> Iterator[tuple[pd.DataFrame, pa.Table]]:
     """Text columns, null where an optional one is absent, each chunk with a frame of no columns for `refuse`."""
     wanted = None if among is None else pa.array(list(among[1]), pa.large_string())

@@ -1,0 +1,155 @@
+"""A FHIR export in the terms that every format shares."""
+
+import json
+import logging
+import re
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from phenomix.io.errors import InputError
+from phenomix.records.code_systems import NAMES, coding
+from phenomix.records.database import connect, parquet, quoted
+from phenomix.sources.extract import Code, Feed, Hospital, Meaning, Wanted, doubt_in, meaning_of, patients_in
+from phenomix.sources.fhir.flatten import Flattening
+from phenomix.sources.fhir.links import link
+from phenomix.sources.fhir.resources import RESOURCES
+from phenomix.sources.files import files_under
+from phenomix.sources.lab_results import comparator_in, number_or_bound, range_flag, word_in
+
+log = logging.getLogger(__name__)
+
+ENDING = r"\.(ndjson|jsonl)(\.gz)?"
+MEGABYTES = 700
+SOURCE_OF = {
+    "Condition": "diagnoses",
+    "Observation": "labs",
+    "MedicationRequest": "medications",
+    "MedicationAdministration": "medications",
+    "MedicationStatement": "medications",
+    "Procedure": "procedures",
+    "Encounter": "visits",
+    "DocumentReference": "notes",
+    "DiagnosticReport": "notes",
+    "DiagnosticReport.conclusionCode": "observations",
+}
+NOTE_TYPES = ("DocumentReference", "Binary")
+NO_CODE = r"NullFlavor|data-absent-reason"  # Systems whose codes say only that there is none.
+# From HL7's ObservationInterpretation.
+FLAGS = {"high": ("H", "HH", "HU", ">"), "low": ("L", "LL", "LU", "<"), "normal": ("N",), "abnormal": ("A", "AA")}
+FINDINGS = {"POS": "positive", "NEG": "negative", "DET": "detected", "ND": "not detected", "RR": "reactive"}
+FINDINGS |= {"NR": "nonreactive", "IND": "indeterminate", "E": "equivocal"}
+
+
+def fhir(folder: Path, wanted: Wanted, scratch: Path, threads: int) -> Hospital:
+    files = files_under(folder, ENDING)
+    if not files:
+        raise InputError(f"{folder} has no .ndjson files. Name the folder of a bulk export, or check the format.")
+    types = [kind for kind in RESOURCES if kind not in NOTE_TYPES or wanted("notes", True)]
+    with connect(scratch, threads, MEGABYTES) as db:
+        flat = Flattening(db, files, types, scratch).run()
+        tables = link(flat)
+        patients = db.sql("""
+            SELECT id AS patient_id, sex, birth_date FROM Patient
+            WHERE id IS NOT NULL AND id NOT IN (SELECT alias FROM aliases)""").df()
+        admissions = db.sql("""
+            SELECT coalesce(a.id, patient) AS patient_id, e.id AS admission, time AS admitted, ended AS discharged
+            FROM Encounter e LEFT JOIN aliases a ON a.alias = patient
+            WHERE dropped IS NULL AND time IS NOT NULL""").to_arrow_table()
+        feeds = [
+            _feed(name, path, [why for (why,) in db.sql(_reasons(path)).fetchall()])
+            for name, path in tables.items()
+            if wanted(SOURCE_OF[name], True) or (SOURCE_OF[name] != "notes" and _may_be_needed(name, wanted))
+        ]
+    if others := sorted(flat.counts.keys() - RESOURCES.keys()):
+        log.warning("Resources not read: %s.", ", ".join(f"{kind} ({flat.counts[kind]:,})" for kind in others))
+    return Hospital(
+        patients.astype({"patient_id": str}) if len(patients) else patients_in(feeds),
+        feeds,
+        partial(_meanings, list(flat.concepts)),
+        admissions=admissions.to_pandas() if len(admissions) else None,
+    )
+
+
+def _may_be_needed(name: str, wanted: Wanted) -> bool:
+    """A diagnosis's code may be in any resource, and an Observation is of either of two sources."""
+    return wanted("labels", False) or (name == "Observation" and wanted("observations", True))
+
+
+def _reasons(path: Path) -> str:
+    return f"SELECT DISTINCT dropped FROM {parquet(path)} WHERE dropped IS NOT NULL ORDER BY ALL"
+
+
+def _feed(name: str, path: Path, reasons: list[str]) -> Feed:
+    """The parts of its code are the arguments of `_meaning`."""
+    feed = Feed(
+        name,
+        [path],
+        SOURCE_OF[name],
+        ["patient"],
+        ["encounter", "code", "dropped"],
+        times=["time"],
+        available=["known"],
+        patient="chunk.patient",
+        admission="encounter",
+        code=["code"],
+        drops={why: f"dropped = {quoted(why)}" for why in reasons},
+    )
+    if feed.source == "notes":
+        return replace(feed, optional=["encounter", "text", "dropped"], code=(), text="text")
+    if name == "Condition":
+        optional = [*feed.optional, "billed", "doubt"]
+        return replace(feed, optional=optional, billed="billed = 'true'", code=["code", "doubt"])
+    return _with_results(feed) if name == "Observation" else feed
+
+
+def _with_results(feed: Feed) -> Feed:
+    value = number_or_bound("coalesce(value, try_cast(words AS DOUBLE))", "words")
+    flags = " ".join(f"WHEN interpretation IN {codes} THEN '{flag}'" for flag, codes in FLAGS.items())
+    findings = " ".join(f"WHEN '{code}' THEN '{word}'" for code, word in FINDINGS.items())
+    comparator = f"coalesce(comparator, {comparator_in('words')})"
+    finding = f"CASE interpretation {findings} END"
+    return replace(
+        feed,
+        optional=[*feed.optional, "measured", "absent", "comparator", "unit", "interpretation", "answer", "words"],
+        numbers=["value", "low", "high"],
+        code=["code", "NULL", f"CASE WHEN measured = 'false' AND {value} IS NULL THEN 'observations' END", "answer"],
+        value=value,
+        unit="unit",
+        flag=range_flag(value, "low", "high", f"CASE {flags} ELSE 'unrated' END", comparator),
+        result=f"CASE WHEN answer IS NULL THEN coalesce({word_in('words', value)}, {finding}) END",
+        drops=feed.drops | {"has no result": "absent = 'true'"},
+    )
+
+
+def _meanings(concepts: list[str], codes: list[Code]) -> list[Meaning]:
+    return [_meaning(source, {} if at is None else _parsed(concepts[int(at)]), *rest) for source, at, *rest in codes]
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    try:
+        concept = json.loads(text)
+    except ValueError:
+        concept = None
+    return concept if isinstance(concept, dict) else {"text": text}
+
+
+def _meaning(
+    source: str, concept: dict[str, Any], doubt: str | None = None, other: str | None = None, answer: str | None = None
+) -> Meaning:
+    """Of a CodeableConcept. A well-known system's name for it comes first, as other hospitals will share that."""
+    source, listed = other or source, concept.get("coding")
+    stated = [one for one in (listed if isinstance(listed, list) else [listed]) if _is_code(one)]
+    coded = [(coding(one.get("system"), str(one["code"])), one.get("display")) for one in stated]
+    coded.sort(key=lambda pair: pair[0].system not in NAMES)
+    name = next((str(display) for _, display in coded if display), concept.get("name"))
+    codings, text = [one for one, _ in coded], concept.get("text")
+    if source == "observations":
+        doubt = doubt_in(answer)
+    meaning = meaning_of(source, codings, name, text=None if text is None else str(text), doubt=doubt)
+    return meaning._replace(result=answer.lower()) if answer and not doubt else meaning
+
+
+def _is_code(one: Any) -> bool:
+    return isinstance(one, dict) and bool(one.get("code")) and not re.search(NO_CODE, str(one.get("system")))
