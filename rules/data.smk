@@ -42,8 +42,8 @@ rule prepare:
         mem_mb=memory(2500, 0.1),
         runtime=minutes(10, 0.02),
     shell:
-        "{PHENOMIX} prepare {params.folder:q} --format {params.format} --paper --seed {params.seed}"
-        " --threads {threads} -o {PREPARED:q} > {log:q} 2>&1"
+        "{PHENOMIX} prepare {params.folder:q} --format {params.format} --paper --no-dates"
+        " --seed {params.seed} --threads {threads} -o {PREPARED:q} > {log:q} 2>&1"
 
 
 rule draw_labels:

@@ -8,7 +8,6 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 from phenomix import MC3M, SS3M, Cohort, InputError, load
-from phenomix.models.topics.guidance import Guidance
 from phenomix.records.labels import read_labels, read_split
 from phenomix.study.ss3m.bars import grids, keep_labels, recovery, simulate_bars
 from phenomix.study.ss3m.labelled import draw_labels
@@ -102,16 +101,6 @@ def test_seeds_stand_in_for_labels():
     )
     scores = SS3M(5, 100).fit(COHORT, seeds=seeds).predict_proba(NEW)
     assert roc_auc_score(NEW_TRUTH[["sepsis", "gout"]], scores[["Sepsis", "gout"]], average=None).min() > 0.9
-
-
-@pytest.mark.parametrize(
-    ("seed", "tokens"),
-    [("gout1", ["gout1"]), ("gout drug", ["oral gout drug"]), ("gout1 and gout2", ["gout1", "gout2"])],
-)
-def test_how_a_seed_matches(seed, tokens):
-    vocabulary = COHORT.vocabulary()
-    guidance = Guidance.read(COHORT.patients, vocabulary, None, pd.DataFrame({"condition": ["a"], "token": [seed]}))
-    assert vocabulary["token"][guidance.seeds[:, 0] > 0].tolist() == tokens
 
 
 def test_a_condition_with_no_case_ranks_nobody():

@@ -17,6 +17,7 @@ from scipy.special import bdtr
 from phenomix.io.errors import InputError
 from phenomix.models.tfidf import with_values
 from phenomix.records.cohort import Cohort
+from phenomix.text.reader import Reader
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,8 @@ class Checked(Protocol):
     def vocabulary_(self) -> pd.DataFrame: ...
     @property
     def sources_(self) -> pd.DataFrame: ...
+    @property
+    def reader_(self) -> Reader: ...
 
 
 def describe_sources(cohort: Cohort, vocabulary: pd.DataFrame) -> pd.DataFrame:
@@ -75,7 +78,8 @@ def checked_batches(model: Checked, batches: Iterable[Cohort]) -> Iterator[Cohor
     """
     tally = _Tally(model)
     with unchecked(model):
-        for cohort in batches:
+        for batch in batches:
+            cohort = batch.read(model.reader_)
             tally.add(cohort)
             yield cohort
     tally.report(stop=model.check_sources)

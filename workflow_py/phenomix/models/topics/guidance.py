@@ -1,21 +1,17 @@
 """What the user says about the conditions: labels for some patients, and seed tokens."""
 
-import logging
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Union
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, key
-from phenomix.records.cohort import MIN_PATIENTS
+from phenomix.records.cohort import Cohort
 from phenomix.records.labels import labels_digest, read_labels, read_seeds
-from phenomix.text.tokeniser import tokenise
+from phenomix.records.seeds import match_seeds
 
 Labels = Union[Source, Sequence[Source], "Guidance", None]
 
@@ -27,11 +23,15 @@ class Guidance:
     guesses: np.ndarray | None = None  # Patients by conditions: a probability from a model without labels, or 0.
 
     @classmethod
-    def read(cls, patients: pd.Index, vocabulary: pd.DataFrame, labels: Labels, seeds: Source | None) -> "Guidance":
+    def read(cls, cohort: Cohort, vocabulary: pd.DataFrame, labels: Labels, seeds: Source | None) -> "Guidance":
         if isinstance(labels, Guidance):
             return labels
+        patients, seeded = cohort.patients, {}
         known = pd.DataFrame(index=patients) if labels is None else read_labels(labels, patients).reindex(patients)
-        seeded = {} if seeds is None else _find_seeds(read_seeds(seeds), vocabulary)
+        if seeds is not None:
+            matches = match_seeds(read_seeds(seeds), cohort, vocabulary)
+            matches.log()
+            seeded = dict(zip(matches.conditions, matches.matrix.toarray().T > 0, strict=True))
         names = {key(name): name for name in [*seeded, *known.columns]}
         conditions = [*known.columns, *(name for name in seeded if names[key(name)] not in known.columns)]
         matrix = np.zeros((len(vocabulary), len(conditions)), np.float32)
@@ -63,33 +63,3 @@ class Guidance:
 
     def digest(self) -> str:
         return labels_digest(self.labels)
-
-
-def _find_seeds(seeds: pd.DataFrame, vocabulary: pd.DataFrame) -> dict[str, np.ndarray]:
-    """A mask over the vocabulary for each condition."""
-    tokens, sources = (vocabulary[column].str.lower() for column in ("token", "source"))
-    found: dict[str, np.ndarray] = {}
-    for condition, seed, source in seeds[["condition", "token", "source"]].itertuples(index=False):
-        matches = _matches(seed, tokens if pd.isna(source) else tokens.where(sources == source))
-        if not matches.any():
-            near = get_close_matches(seed, tokens[~vocabulary["rare"]].unique())
-            advice = f" The nearest are {', '.join(map(repr, near))}." if near else ""
-            logging.getLogger(__name__).warning("The seed %r of %r matches no token.%s", seed, condition, advice)
-        found[condition] = found.get(condition, False) | matches
-    for condition, matches in found.items():
-        if not matches.any():
-            raise InputError(
-                f"{seeds.attrs['name']}: no seed of {condition!r} is among the tokens that the model may use. "
-                f"Spell the seeds as the events do, and choose words that {MIN_PATIENTS} or more patients have."
-            )
-    return found
-
-
-def _matches(seed: str, tokens: pd.Series) -> np.ndarray:
-    """The token itself; failing that, the names that contain it; failing that, its words, as notes hold them."""
-    matches = tokens == seed
-    if not matches.any():
-        matches = tokens.astype(object).str.contains(rf"(?<!\w){re.escape(seed)}(?!\w)", na=False)
-    if not matches.any():
-        matches = tokens.isin(tokenise(seed))
-    return matches.to_numpy(bool)

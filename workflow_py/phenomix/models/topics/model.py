@@ -120,7 +120,7 @@ class MixedMembership(Estimator):
             vocabulary = cohort.vocabulary(self.coded)
         require_tokens(vocabulary)
         bags = Bags.of(cohort, vocabulary)
-        self._sample(bags, Guidance.read(cohort.patients, vocabulary, labels, seeds), checkpoint)
+        self._sample(bags, Guidance.read(cohort, vocabulary, labels, seeds), checkpoint)
         self.vocabulary_, self.sources_ = vocabulary, describe_sources(cohort, vocabulary)
         self.reader_json_ = cohort.reader.to_json()
 

@@ -10,14 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import expit, logit
 
 from phenomix.models.phenotyper.onset.visits import N_HISTORIES, NEVER, Visits
 from phenomix.models.store import Stored
 
 BEFORE, AT_ONSET, AFTER = range(3)
 LIMITS = 0.025, 0.975
-# For the interval. Only the spacing of visits says that onsets fall on them, so it always spans the gap before as well.
-MAX_AT_VISIT = 0.5
+MAX_AT_VISIT = 0.5  # For the interval, which then spans the gap before a visit as well as its day.
+FIRST_MENTION_ODDS = 0.6  # For the interval, which without this covered 88% where a late code was the main sign.
 GAPS_AVERAGED = 4  # The gaps before a visit that say how often the patient was then being seen.
 
 
@@ -82,8 +83,7 @@ class ChangePoint(Stored):
         """Patients by onset, lower and upper limit, in whole days, supposing that each patient is a case."""
         gaps, outcomes = Gaps.of(visits, self.typical_gap), visits.outcomes(self.markers)
         (onset,) = self._quantiles(visits, gaps, outcomes, [0.5])
-        hedged = replace(self, p_at_visit=min(self.p_at_visit, MAX_AT_VISIT))
-        lower, upper = hedged._quantiles(visits, gaps, outcomes, LIMITS)
+        lower, upper = self._hedged()._quantiles(visits, gaps, outcomes, LIMITS)
         onset = np.minimum(np.rint(onset), visits.day[visits.last])
         lower = np.minimum(np.floor(lower - self.margin), onset)
         return np.column_stack([onset, lower, np.maximum(np.ceil(upper + self.margin), onset)])
@@ -117,6 +117,13 @@ class ChangePoint(Stored):
         """By marker: how much its first mention says at the onset, as a Kullback-Leibler divergence."""
         at_onset, before = (log_bernoulli(self.rates[phase, :, NEVER]) for phase in (AT_ONSET, BEFORE))
         return (np.exp(at_onset) * (at_onset - before)).sum(axis=-1)
+
+    def _hedged(self) -> "ChangePoint":
+        """For the interval: more cautious on what undated records say least about, which is how soon a sign follows."""
+        rates = self.rates.copy()
+        slower = expit(logit(rates[AT_ONSET:, :, NEVER]) + np.log(FIRST_MENTION_ODDS))
+        rates[AT_ONSET:, :, NEVER] = np.maximum(slower, rates[BEFORE, :, NEVER])
+        return replace(self, rates=rates, p_at_visit=min(self.p_at_visit, MAX_AT_VISIT))
 
     def _quantiles(self, visits: Visits, gaps: Gaps, outcomes: csr_array, levels: Iterable[float]) -> list[np.ndarray]:
         joint = self.joint(visits, gaps, outcomes)

@@ -46,14 +46,14 @@ class Sample(NamedTuple):
 
 
 def enriched_tokens(sample: Sample) -> np.ndarray:
-    """The tokens that the cases have most clearly more often a visit than the controls, by Welch's statistic."""
+    """The tokens that the cases have at more of their visits than the controls, best first by Welch's statistic."""
     (case_mean, case_error), (control_mean, control_error) = map(_mean_root_rate, (sample.cases, sample.controls))
     return strongest((case_mean - control_mean) / np.sqrt(case_error + control_error + 1e-12))
 
 
 def strongest(z_scores: np.ndarray) -> np.ndarray:
     best = np.argsort(-z_scores, kind="stable")[:MAX_MARKERS]
-    return np.sort(best[z_scores[best] > MIN_Z])
+    return best[z_scores[best] > MIN_Z]
 
 
 def fit_change_point(sample: Sample, markers: np.ndarray, known: Places | None = None) -> ChangePoint:
@@ -64,9 +64,10 @@ def fit_change_point(sample: Sample, markers: np.ndarray, known: Places | None =
     gaps = Gaps.of(cases, typical_gap := _typical_gap(cases))
     odds_against = 1 / sample.probability.clip(*CASE_LIMITS) - 1
 
-    # Without dates, the first guess is that a case looks like a control until the onset, and then like the cases.
-    phases = np.tile([0.0, 0.0, 1.0], (len(cases), 1)) if known is None else known.phases(cases)
-    rates = _rates(outcomes, phases, control_rates)
+    if known is None:
+        rates = _starting_rates(cases, markers, outcomes, control_rates)
+    else:
+        rates = _rates(outcomes, known.phases(cases), control_rates)
     model = ChangePoint(markers, rates, np.ones(len(markers)), typical_gap, START_PREVALENT, AT_VISIT_GRID.mean())
     for iteration in range(1, N_ITERATIONS + 1):
         joint = model.joint(cases, gaps, outcomes)
@@ -115,6 +116,17 @@ def _pooled_rates(counts: np.ndarray, n_visits: float = PRIOR_VISITS) -> np.ndar
     return _shrunk(counts, overall[..., 1] / overall.sum(axis=-1), n_visits)
 
 
+def _starting_rates(cases: Visits, markers: np.ndarray, outcomes: csr_array, control_rates: np.ndarray) -> np.ndarray:
+    """A case starts like a control, and ends like the cases as a whole. The onset leans to the best marker's debut.
+
+    That start matters for a sign that occurs once and alone, whose likelihood is about the same as onset or as not.
+    """
+    overall = np.maximum(_pooled_rates(count_outcomes(outcomes, np.ones(len(cases)))), control_rates)
+    best = cases.tokens[:, markers[:1]].sum(axis=1)
+    at_debut = _pooled_rates(count_outcomes(outcomes, best * (cases.running_total(best) == 1)))
+    return np.stack([control_rates, np.maximum((at_debut + overall) / 2, overall), overall])
+
+
 def _rates(outcomes: csr_array, phases: np.ndarray, control_rates: np.ndarray) -> np.ndarray:
     """The M step. A marker may only rise at the onset, and it stays level unless the rise is clear."""
     counts = np.stack([count_outcomes(outcomes, weights) for weights in phases.T])
@@ -123,7 +135,7 @@ def _rates(outcomes: csr_array, phases: np.ndarray, control_rates: np.ndarray) -
     # Without this bound, dating every onset one visit too early would fit just as well.
     at_onset = np.maximum(_pooled_rates(counts[AT_ONSET], ONSET_PRIOR_VISITS), after)
     rates = np.stack([before, at_onset, after])
-    level = _shrunk(counts.sum(axis=0), control_rates) if phases[:, BEFORE].any() else before
+    level = _shrunk(counts.sum(axis=0), control_rates)
     gain = (counts * (log_bernoulli(rates) - log_bernoulli(level))).sum(axis=(0, 2, 3))
     return np.where(gain[:, None] > MIN_GAIN, rates, before)
 

@@ -25,6 +25,7 @@ def history_table(
 ) -> pd.DataFrame:
     """`patient_id, date` and a probability for each condition: a row for each row of `dates`, in its order."""
     require_dates(cohort)
+    cohort = cohort.read(model.reader_)
     asked = _read_dates(dates, cohort.patients)
     check_cohort(model, cohort)  # The whole records, as an early part of one may well lack a source.
     cohort, vocabulary = cohort.select(asked["patient_id"]), model.vocabulary_

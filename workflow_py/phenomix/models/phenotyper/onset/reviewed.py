@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +49,7 @@ def fit_to_dates(sample: Sample, dates: pd.Series) -> tuple[ChangePoint, Accurac
     days = dates.reindex(cases.patients).to_numpy(float)
     dated = ~np.isnan(days)
     reviewed, truth = cases.select(dated), days[dated]
-    unguided = fit_change_point(sample, enriched_tokens(sample))
+    unguided = fit_change_point(sample, enriched := enriched_tokens(sample))
     plain = unguided.predict(reviewed)
     if len(truth) < MIN_DATES:
         return unguided, _accuracy(plain, truth, plain)
@@ -65,9 +64,13 @@ def fit_to_dates(sample: Sample, dates: pd.Series) -> tuple[ChangePoint, Accurac
             held_out[fold[dated] == number] = model.predict(cases.select(fold == number))
         return held_out
 
-    # A reviewer's date may come before the first sign in the record, or after it, as a bleed follows a prescription.
-    learners: list[Callable[[np.ndarray], ChangePoint]] = [lambda days: unguided]
-    learners += [partial(_guided, sample, align) for align in (_next_visit, _nearest_visit)]
+    learners: list[Callable[[np.ndarray], ChangePoint]] = [
+        lambda days: unguided,
+        lambda days: _guided(sample, days, _next_visit(cases, days), enriched),
+        lambda days: _guided(sample, days, _next_visit(cases, days), enriched[:0]),
+        # The best sign may come shortly before the date, as a prescription comes before the bleed that it causes.
+        lambda days: _guided(sample, days, np.maximum(_next_visit(cases, days) - 1, 0), enriched[:0]),
+    ]
     trials = [cross_validated(learn) for learn in learners]
     best = _simplest_of_the_best([np.abs(trial[:, 0] - truth) for trial in trials])
     model = _shifted(learners[best](days), cases, days)
@@ -98,26 +101,20 @@ def _read_onsets(source: Source, conditions: Sequence[str], patients: pd.Index) 
     return pd.concat(parts)
 
 
-def _guided(sample: Sample, align: Callable[[Visits, np.ndarray], np.ndarray], days: np.ndarray) -> ChangePoint:
-    """EM that starts from the dated patients and holds their onsets fixed, with the tokens that mark those visits."""
+def _guided(sample: Sample, days: np.ndarray, n_before: np.ndarray, markers: np.ndarray) -> ChangePoint:
+    """EM that holds each dated onset at the visit with `n_before` before it. Tokens that mark those join `markers`."""
     cases = sample.cases
-    n_before = align(cases, days)
-    prevalent = days < cases.day[cases.first] - np.median(np.diff(cases.day).clip(min=0))
+    prevalent = days < cases.day[cases.first] - np.median(np.diff(cases.day).clip(min=0))  # By over a usual gap.
     at_visit = (cases.number == n_before[cases.patient]) & ~prevalent[cases.patient]
     known = Places(np.zeros(len(cases)), 1.0 * at_visit, 1.0 * prevalent, 1.0 * (n_before == cases.n_visits))
     earlier = cases.number < n_before[cases.patient]
-    markers = np.union1d(enriched_tokens(sample), strongest(_rise(cases, at_visit, earlier)))
+    markers = np.union1d(markers, strongest(_rise(cases, at_visit, earlier)))
     return fit_change_point(sample, markers, known)
 
 
 def _next_visit(visits: Visits, days: np.ndarray) -> np.ndarray:
     """By patient: the number of the first visit on or after the day, or NaN without a day."""
     return np.where(np.isnan(days), np.nan, visits.total(visits.day < days[visits.patient]))
-
-
-def _nearest_visit(visits: Visits, days: np.ndarray) -> np.ndarray:
-    midpoints = np.where(visits.number > 0, (visits.day + np.roll(visits.day, 1)) / 2, np.inf)
-    return np.where(np.isnan(days), np.nan, visits.total(midpoints < days[visits.patient]))
 
 
 def _rise(visits: Visits, at_onset: np.ndarray, earlier: np.ndarray) -> np.ndarray:

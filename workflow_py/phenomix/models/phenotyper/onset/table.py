@@ -44,6 +44,7 @@ def onset_table(
 ) -> pd.DataFrame:
     """A row for each patient and condition. A condition with `dates`, or with no stored model, learns from `cohort`."""
     require_dates(cohort)
+    cohort = cohort.read(model.reader_)
     probabilities = model.predict_proba(cohort, conditions)
     dated = {} if dates is None else read_onsets(dates, model.conditions_, cohort.patients)
     wanted = [name for name in probabilities if name in dated or name not in stored]
