@@ -12,6 +12,7 @@ include: "rules/bars.smk"
 include: "rules/grid.smk"
 include: "rules/phenotypes.smk"
 include: "rules/ablation.smk"
+include: "rules/phenome.smk"
 include: "rules/poster.smk"
 include: "rules/report.smk"
 

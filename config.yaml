@@ -34,6 +34,11 @@ ablation: # What each part of Phenotyper adds. It is outside the default run.
   label_percents: [1, 5, 25]
   draws: 3
 
+phenome: # Every condition of a code list, as `phenomix fit --code-lists` learns them. It is outside the default run.
+  code_lists: null # A map of phecodes, or a table of condition and code.
+  parts: 20 # Jobs to split it over. The result is the same for any number.
+  above: 0.1 # Lower probabilities are not written.
+
 bars: # Figure 2 of the SS3M paper.
   n_patients: 1000
   label_percents: [1, 5]

@@ -44,6 +44,10 @@ properties:
     type: object
     additionalProperties: false
     properties: {label_percents: *percents, draws: *count}
+  phenome:
+    type: object
+    additionalProperties: false
+    properties: {code_lists: *text, parts: *count, above: {type: number, minimum: 0, maximum: 1}}
   bars:
     type: object
     additionalProperties: false

@@ -35,6 +35,8 @@ rule prepare:
         folder=lambda wildcards: RAW,
         files=lambda wildcards: settings.stamp(RAW) if config["data"] else None,
         format=config["format"],
+        features="--paper --no-dates",
+        prepared=lambda wildcards, output: Path(output[0]).parent,
         seed=config["seed"],
         code=code("sources.prepare"),
     threads: threads_by_size
@@ -42,8 +44,8 @@ rule prepare:
         mem_mb=memory(2500, 0.1),
         runtime=minutes(10, 0.02),
     shell:
-        "{PHENOMIX} prepare {params.folder:q} --format {params.format} --paper --no-dates"
-        " --seed {params.seed} --threads {threads} -o {PREPARED:q} > {log:q} 2>&1"
+        "{PHENOMIX} prepare {params.folder:q} --format {params.format} {params.features}"
+        " --seed {params.seed} --threads {threads} -o {params.prepared:q} > {log:q} 2>&1"
 
 
 rule draw_labels:

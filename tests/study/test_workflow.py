@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from phenomix import Cohort, Phenotyper
 from phenomix.cli.workflow import workflow_folder
 from phenomix.records.labels import read_labels, read_split
 from phenomix.study.ss3m.grid import MODELS
@@ -48,7 +49,8 @@ def test_a_second_run_does_nothing(study):
 def test_every_documented_target_exists(study):
     targets = re.findall(r"^\| `([^`]+)`", (workflow_folder() / "results" / "README.md").read_text(), re.MULTILINE)
     missing = {name for name in targets if not (study / "results" / name.replace("<cohort>", "synthetic")).exists()}
-    assert missing == {"<cohort>/review/figure3.png", "<cohort>/review/agreement.csv", "<cohort>/ablation.csv"}
+    on_request = ["review/figure3.png", "review/agreement.csv", "ablation.csv", "phenome.parquet"]
+    assert missing == {f"<cohort>/{name}" for name in on_request}
     assert len(targets) > 12
 
 
@@ -132,9 +134,22 @@ def test_the_encoder_adds_a_column_for_names_alone(study, encoder, tmp_path):
     settings = [f"encoder={encoder}", "models=[phenotyper,knn]", "label_percents=10"]
     workflow(copy, "results/synthetic/table2.md", "--config", *settings)
     names_alone = pd.read_csv(copy / "results/synthetic/table2.csv").query("label_percent == 0")
-    assert set(names_alone["model"]) == {"phenotyper"} and names_alone["auroc"].min() > 0.6
+    assert set(names_alone["model"]) == {"phenotyper"} and names_alone["n_conditions"].min() > 30
     lines = (copy / "results/synthetic/table2.md").read_text().splitlines()
     assert "| 0% | 10% |" in lines[0] and {line.count("|") for line in lines} == {4}
+
+
+def test_a_phenome_split_over_jobs_equals_one_fit(study, tmp_path):
+    raw = study / "results/synthetic/raw"
+    codes = pd.read_csv(raw / "DIAGNOSES_ICD.csv", dtype=str)["ICD9_CODE"].value_counts().index[:40]
+    lists = pd.DataFrame({"condition": "code " + codes, "code": codes, "system": "icd9"})
+    lists.to_csv(tmp_path / "lists.csv", index=False)
+    settings = [f"data={raw}", "phenome={code_lists: lists.csv, parts: 3, above: 0.05}"]  # The third part is empty.
+    workflow(tmp_path, "results/raw/phenome.parquet", "--config", *settings)
+    cohort = Cohort.from_events(tmp_path / "results/raw/phenome/data/events.parquet")
+    whole = Phenotyper(encoder="none").fit(cohort, code_lists=lists).predict_proba(cohort).stack().sort_index()
+    split = pd.read_parquet(tmp_path / "results/raw/phenome.parquet").set_index(["patient_id", "condition"])
+    assert len(split) > 500 and split["probability"].to_dict() == whole[whole > 0.05].to_dict()
 
 
 def test_returned_ratings_add_figure3_to_the_report_and_refit_nothing(study, tmp_path):

@@ -1,4 +1,4 @@
-"""The steps of the SS3M paper's study. The workflow's rules call them; each can also be pasted into a terminal."""
+"""The steps of the SS3M paper's study and of a phenome. The workflow's rules call them, and so can you."""
 
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ def files(*names: str) -> Any:
 
 @click.group()
 def study() -> None:
-    """The workflow's steps for the SS3M paper."""
+    """The workflow's steps for the SS3M paper, and for a phenome."""
 
 
 @study.command()
@@ -218,3 +218,32 @@ def ablation(
     from phenomix.study.ss3m.ablation import write_ablation
 
     write_ablation(prepared, percent, draws, seed, output, n_sweeps=sweeps, n_jobs=threads)
+
+
+@study.command()
+@files("model", "events")
+@click.option("--above", type=click.FloatRange(0, 1), required=True, help="The least probability to keep.")
+@options.threads
+@to_file
+@click.pass_context
+def phenome_scores(context: click.Context, model: Path, output: Path, **others: Any) -> None:
+    """`predict --above` for one part of a phenome, which may have no conditions if the parts are many."""
+    from phenomix import load
+    from phenomix.cli.predict import predict
+    from phenomix.io.tables import write_table
+    from phenomix.study.phenome import SCHEMA
+
+    if load(model).conditions_:
+        context.invoke(predict, model=model, output=output, conditions=(), prevalence=None, **others)
+    else:
+        write_table(SCHEMA.empty_table().to_pandas(), output)
+
+
+@study.command()
+@click.argument("parts", type=FILE, nargs=-1, required=True)
+@to_file
+def phenome(parts: tuple[Path, ...], output: Path) -> None:
+    """Join the scores of a phenome's parts."""
+    from phenomix.study.phenome import join_parts
+
+    join_parts(list(parts), output)

@@ -12,7 +12,7 @@ from jsonschema import Draft202012Validator, ValidationError
 from phenomix.io.errors import InputError
 from phenomix.text.encoder import encoder_folder
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".ndjson")
+TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".ndjson", ".jsonl")
 SHARED_FOLDERS = ("simulation", "pima", "latent_class")
 
 
@@ -67,6 +67,8 @@ def _typed(value: Any, schema: dict[str, Any]) -> Any:
         return None
     if "integer" in kinds and str(value).removesuffix(".0").isdecimal():
         return int(str(value).removesuffix(".0"))
+    if kinds == "number" and str(value).replace(".", "", 1).isdecimal():
+        return float(value)
     return str(value) if "string" in kinds and isinstance(value, int | float) else value
 
 
