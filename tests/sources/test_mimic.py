@@ -230,3 +230,30 @@ def test_the_mimic4_demo_agrees_with_pandas(data, run):
     assert out.coverage.loc["labs", "events"] == labs["hadm_id"].isin(first).sum()
     cases = codes[codes["hadm_id"].isin(first) & codes["icd_code"].str.match("584|586|N17|N19")]["subject_id"]
     assert set(out.labels.index[out.labels["Acute and unspecified renal failure"] == 1]) == set(cases.astype(str))
+
+
+def test_a_result_that_is_not_back_at_the_index_date_stays_out(mimic4, run, write):
+    header = "subject_id,hadm_id,itemid,charttime,storetime,value,valuenum,ref_range_lower,ref_range_upper,flag\n"
+    rows = ["09:30,>145,145,135,145,", "09:30,NEG,,,,", "13:00,120,120,135,145,abnormal"]
+    write("in/hosp/labevents.csv", header + "".join(f"1,19,1,2100-01-01 09:00,2100-01-01 {row}\n" for row in rows))
+    index = pd.DataFrame({"patient_id": ["1"], "index_date": "2100-01-01 10:00"})
+    out = run("mimic4", index_dates=index, sources=["labs"])
+    assert out.tokens("1", "labs") == {"sodium (blood) high": 1, "sodium (blood) negative": 1}
+    assert out.dropped["labevents", "not yet available at the index date"] == 1
+
+
+def test_diagnoses_stay_when_they_make_labels_and_date_from_the_discharge(mimic3, run):
+    out = run("mimic3")
+    event = out.events.query("code == '428.0'").iloc[0]
+    assert (event["time"], event["system"], event["defines"]) == (
+        pd.Timestamp("2100-01-05 12:00"),
+        "icd9",
+        HEART_FAILURE,
+    )
+    assert (out.folder / "patients.csv").read_text().split()[1:] == ["1,,2050-01-01,50", "2,,,90", "4,,2082-01-01,18"]
+    assert "diagnoses" not in set(run("mimic3", labels=pd.DataFrame({"x": [1]}, ["1"])).events["source"])
+
+
+def test_codes_cut_to_their_category_have_not_lost_zeros(mimic3, run, write):
+    write("in/DIAGNOSES_ICD.csv", "SUBJECT_ID,HADM_ID,ICD9_CODE\n1,19,428\n2,29,401\n4,49,410\n")
+    assert run("mimic3", ccs=[108]).answers == {HEART_FAILURE: "100"}

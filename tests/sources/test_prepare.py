@@ -63,3 +63,10 @@ def test_the_command_prints_and_saves_its_account(folder, tmp_path):
     }.items():
         result = CliRunner().invoke(main, [*command, *arguments])
         assert result.exit_code == 1 and message in result.output
+
+
+def test_an_events_folder_keeps_times_and_codes_under_any_path(run, write):
+    write("in/events.csv", "patient_id,source,token,time,code,system\n" + "1,dx,gout,2020-01-01,M10,icd10\n" * 2)
+    write("in/labels.csv", "patient_id,Flu\n1,1\n")
+    (row,) = run("events", output="source=epic").events.to_numpy().tolist()
+    assert row == ["1", "dx", "gout", 2, pd.Timestamp("2020-01-01"), "M10", "icd10"]

@@ -56,7 +56,7 @@ def _own_lists(table: pd.DataFrame) -> pd.DataFrame:
     table = table.assign(condition=one_spelling(table, "condition"))
     table = table.reindex(columns=COLUMNS).astype(object).fillna("").assign(exact=False)
     table["source"] = table["source"].str.lower()
-    table["system"] = table["system"].map(system_name)
+    table["system"] = table["system"].map(system_name).replace("icd", "")
     wild = table["system"].isin(["", *TITLES])
     table["code"] = table["code"].mask(wild, table["code"].str.replace(r"(?i)(\.x+|\.?[*%]+)$", "", regex=True))
     icd = table["system"].isin(["", *ICD]) & ~table["source"].isin(OTHER_SOURCES)

@@ -127,7 +127,7 @@ def guess_icd(values: Collection[str]) -> dict[str, tuple[Coding, ...]]:
         alike = [value for value in values if re.fullmatch(kind, value)]
         fits = [value for value in alike if any(_supported(reading) for reading in readings[value])]
         if 2 * len(fits) <= len(alike):
-            readings |= {value: () for value in alike if not _has_dot(value)}
+            readings |= {value: () for value in alike if not has_dot(value)}
     in_use = {found[0].system for found in readings.values() if len(found) == 1}
     settled = {
         value: tuple(reading for reading in found if reading.system in in_use) or found
@@ -141,7 +141,8 @@ def _supported(reading: Coding) -> bool:
     return reading.system == "icd10" or bool(family(*reading))
 
 
-def _has_dot(text: str) -> bool:
+def has_dot(text: str) -> bool:
+    """Where ICD has one, which few other systems do."""
     return bool(re.match(r"\w{3,4}\.\w", text))
 
 
@@ -151,7 +152,7 @@ def stray_icd(text: str) -> tuple[Coding, ...]:
     If it may be a code of another system, such as G8399 in HCPCS, that is one of the readings.
     """
     readings = icd_readings(text)
-    if _has_dot(text):
+    if has_dot(text):
         return tuple(reading for reading in readings if _supported(reading))
     readings = tuple(reading for reading in readings if reading.code in ccs_map(reading.system))
     if not readings or text.isdigit():  # Numbers there are procedures and lab items.

@@ -13,13 +13,24 @@ from phenomix.io.errors import InputError
 from phenomix.io.tables import key, name_of
 from phenomix.records.ccs import ccs_groups, ccs_names, chapter_groups
 from phenomix.records.code_lists import icd_entries, match_codings
-from phenomix.records.code_systems import CONCEPT, ICD, NAMES, NOT_DIAGNOSES, Coding, is_icd
+from phenomix.records.code_systems import (
+    CASE_SENSITIVE,
+    CONCEPT,
+    FREE_TEXT,
+    ICD,
+    NAMES,
+    NOT_DIAGNOSES,
+    Coding,
+    is_code,
+    is_icd,
+)
 from phenomix.records.conditions import CONDITIONS
 from phenomix.sources.extract import Meaning, is_diagnosis
 
 log = logging.getLogger(__name__)
 
 STANDARD = (CONCEPT, "snomed")  # Systems whose codes several ICD codes map to.
+LOCAL = "local"  # Any system of codes that we do not know.
 OF_DIAGNOSES = ("", "diagnoses")  # The sources of a list's rows that define a condition by its diagnoses.
 
 
@@ -66,11 +77,15 @@ def with_synonyms(meanings: Sequence[Meaning]) -> list[Meaning]:
 
 
 def vocabularies_of(meaning: Meaning) -> set[str]:
-    """The systems in which a diagnosis can be looked up. "" is for one that has only the hospital's own code."""
-    systems = {one.system if one.system in NAMES else "" for one in meaning.codings if one.system not in ICD}
-    icd = [one for one in (*meaning.codings, *meaning.candidates) if is_icd(one)]
-    systems |= set(ICD) if any(_possible_groups(one) for one in icd) else set()
-    return systems - {""} if systems - {"", CONCEPT} else systems
+    """The systems in which a diagnosis can be looked up."""
+    systems = {_vocabulary(*one) for one in meaning.codings if one.system not in ICD}
+    if any(map(_possible_groups, (*meaning.codings, *meaning.candidates))):
+        return {*systems, *ICD} - {LOCAL, FREE_TEXT}
+    return systems
+
+
+def _vocabulary(system: str, code: str) -> str:
+    return system if system in NAMES else LOCAL if is_code(code) else FREE_TEXT
 
 
 def define(meanings: Sequence[Meaning], groups: dict[str, int], lists: pd.DataFrame | None) -> Definitions:
@@ -169,12 +184,22 @@ def _vocabularies(
     systems: list[set[str]] = [set() for _ in range(n_conditions)]
     for column in icd["column"].unique():
         systems[column].update(ICD)
-    of_diagnoses = pairs["source"].isin(["diagnoses", "other"])
-    # A concept or a local code that was found only among drugs, say, is no diagnosis.
-    elsewhere = lists.index[pairs.loc[~of_diagnoses, "entry"]].difference(lists.index[pairs.loc[of_diagnoses, "entry"]])
-    stated = lists[lists["source"].isin(OF_DIAGNOSES) & ~lists.index.isin(elsewhere) & (lists["system"] != "")]
-    found = pairs[of_diagnoses & lists["source"].isin(OF_DIAGNOSES).to_numpy()[pairs["entry"]]]
-    for column, system in pd.concat([stated, found])[["column", "system"]].drop_duplicates().to_numpy():
-        if system not in NOT_DIAGNOSES:
-            systems[column].add(system if system in NAMES else "")
+    pairs = pairs[~pairs["system"].isin(ICD) & ~lists.index[pairs["entry"]].isin(icd.index)]
+    among_diagnoses = pairs["source"].isin(["diagnoses", "other"])
+    # Concepts or local codes that were found only among drugs, say, are no diagnoses.
+    elsewhere = set(pairs.loc[~among_diagnoses, "column"]) - set(pairs.loc[among_diagnoses, "column"])
+    rows = lists[lists["source"].isin(OF_DIAGNOSES) & ~lists["column"].isin(elsewhere) & ~lists.index.isin(icd.index)]
+    for column, system, code in rows.loc[~rows["system"].isin(NOT_DIAGNOSES), ["column", "system", "code"]].to_numpy():
+        systems[column].add(_vocabulary(system, code))
+        if system in CASE_SENSITIVE:  # Extracts seldom say that their codes are Read's.
+            systems[column].update((LOCAL, FREE_TEXT))
+        if not system and code.isdigit():
+            systems[column].update(STANDARD)
+    # Of the ways in which the records spell one listed code, a system that we know says the most.
+    found = pairs[among_diagnoses & lists.index[pairs["entry"]].isin(rows.index)]
+    found = found.sort_values("system", key=lambda names: ~names.isin(list(NAMES))).drop_duplicates("entry")
+    for column, system, code in found.loc[
+        ~found["system"].isin(NOT_DIAGNOSES), ["column", "system", "code"]
+    ].to_numpy():
+        systems[column].add(_vocabulary(system, code))
     return list(map(frozenset, systems))

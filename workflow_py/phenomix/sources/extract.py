@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from phenomix.records.code_systems import CONCEPT, ICD, TITLES, Coding, icd_title, is_code, is_icd
+from phenomix.records.code_systems import CONCEPT, TITLES, Coding, icd_title, is_code, is_icd
 from phenomix.sources.tables import Part, raw_chunks
 
 DEMOGRAPHICS = "demographics"  # A source only on request.
@@ -61,7 +61,7 @@ class Meaning(NamedTuple):
     mapped: bool = True  # Whether the hospital's dictionaries know it.
     dropped: str | None = None  # Why it is no event.
     affirmed: bool = True  # A family history or a suspicion is a feature, but defines no label.
-    finding: bool = False  # Filed among the diagnoses, but a reading of the moment, such as a monitor's heart rhythm.
+    finding: bool = False  # Filed among the diagnoses without being one, such as a monitor's heart rhythm.
     from_diagnoses: bool = False  # Such as a DRG, which would give away a label made of diagnoses.
     verbatim: bool = False  # Whether the token is free text, which may name somebody.
     unit: str = ""
@@ -112,6 +112,12 @@ def _as_procedure(one: Coding) -> Coding:
     return Coding("icd9proc", one.code) if one.system == "icd9" and re.fullmatch(r"\d{2,4}", one.code) else one
 
 
+def sorted_readings(readings: Sequence[tuple[Coding, ...]]) -> tuple[list[Coding], tuple[Coding, ...]]:
+    """The codings and the candidates of a cell, from the possible readings of each code in it."""
+    candidates = tuple(one for found in readings if len(found) > 1 for one in found)
+    return [found[0] for found in readings if len(found) == 1], candidates
+
+
 def doubt_in(*texts: str | None) -> str | None:
     """Which of DOUBTS these names or statuses express, if any."""
     found = (doubt for doubt, words in DOUBTS.items() for text in texts if text and re.search(words, text.lower()))
@@ -136,9 +142,10 @@ def is_diagnosis(meaning: Meaning) -> bool:
 
 
 def main_coding(codings: Sequence[Coding]) -> Coding | None:
-    """The one that goes into the events: a diagnosis in ICD, or else the first that is a code."""
-    ranked = sorted(codings, key=lambda one: (not (one.system in ICD and is_icd(one)), one.system == CONCEPT))
-    return next((one for one in ranked if one.system or is_code(one.code)), None)
+    """The one that goes into the events: a diagnosis in ICD, or else the first that is a code, but a concept last."""
+    stated = {one.code for one in codings if one.system}
+    codes = [one for one in codings if one.system or (is_code(one.code) and one.code not in stated)]
+    return min(codes, key=lambda one: (not is_icd(one), one.system == CONCEPT), default=None)
 
 
 def patients_in(feeds: Sequence[Feed]) -> pd.DataFrame:

@@ -50,9 +50,8 @@ def meds(folder: Path, wanted: Wanted) -> Hospital:
         return find(metadata, name, depth=0) if metadata.is_dir() else []
 
     def meanings_of(codes: list[Code]) -> list[Meaning]:
-        described = _described(
-            in_metadata("codes"), {name for _, code, _ in codes if code for name in (code, without_stage(code))}
-        )
+        in_use = {spelling for _, code, _ in codes if code for spelling in (code, without_stage(code))}
+        described = _described(in_metadata("codes"), in_use)
         return meanings([(code or "UNK", table) for _, code, table in codes], described)
 
     split = None

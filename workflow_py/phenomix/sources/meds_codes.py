@@ -19,11 +19,13 @@ from phenomix.records.code_systems import (
     guess_icd,
     has_title,
     icd_title,
+    is_code,
     is_icd,
     split_codes,
     system_name,
+    token_of_code,
 )
-from phenomix.sources.extract import Meaning, doubt_in, doubted
+from phenomix.sources.extract import Meaning, doubt_in, doubted, sorted_readings
 
 PREFIXES = {
     "labs": ("LAB", "LABS", "LOINC", "MEASUREMENT", "MIMIC_IV_LABITEM"),
@@ -44,8 +46,16 @@ ERAS = ("condition_era", "drug_era", "dose_era")
 BIRTHS = ("MEDS_BIRTH", "SNOMED/184099003")  # The second of each is from before MEDS 0.3.
 DEATHS = ("MEDS_DEATH", "SNOMED/419620001")
 FIRST_HALVES = ("START", "STARTED", "RESULT", "ENTERED")
-OTHER_HALVES = ("STOP", "STOPPED", "END", "ENDED", "SPECIMEN_COLLECTED", "SPECIMEN_DRAWN")
+OTHER_HALVES = (
+    "STOP",
+    "STOPPED",
+    "END",
+    "ENDED",
+    "SPECIMEN_COLLECTED",
+    "SPECIMEN_DRAWN",
+)  # As the first part; or //end as the last.
 NOT_GIVEN = r"(?i)\bnot |^(hold|held|stopped|removed|refused|cancel)"
+LONGEST_ICD9 = 5  # Digits. A longer number under the name of ICD is OMOP's concept id.
 
 
 class Described(NamedTuple):
@@ -53,6 +63,9 @@ class Described(NamedTuple):
 
     description: str | None = None
     parents: Sequence[str] = ()
+
+
+Guesses = Mapping[str, tuple[Coding, ...]]
 
 
 def parts_of(code: str) -> list[str]:
@@ -66,52 +79,52 @@ def without_stage(code: str) -> str:
 
 def meanings(codes: Sequence[tuple[str, str | None]], metadata: Mapping[str, Described]) -> list[Meaning]:
     """`codes` are pairs of a code and the table that it came from, if the extract says."""
-    spelled = [parts_of(without_stage(code)) for code, _ in codes]
-    unstated = [
-        parts for parts in spelled if SOURCE_OF.get(parts[0].upper()) == "diagnoses" or parts[0].upper() == "ICD"
-    ]
-    guesses = guess_icd({part for parts in unstated if not _system(parts) for part in split_codes(parts[-1])})
+    unstated = [parts[-1] for code, _ in codes if _is_bare_diagnosis(parts := parts_of(without_stage(code)))]
+    guesses = guess_icd({part for cell in unstated for part in split_codes(cell)})
     return [
         _meaning(code, table, metadata.get(code) or metadata.get(without_stage(code), Described()), guesses)
         for code, table in codes
     ]
 
 
-def _meaning(code: str, table: str | None, about: Described, guesses: Mapping[str, tuple[Coding, ...]]) -> Meaning:
-    prefix, *parts = parts_of(code)
-    prefix, ends = prefix.upper(), {part.upper() for part in (*parts[:1], *parts[-1:])}
-    if prefix in (BIRTHS[0], DEATHS[0]) or code in (*BIRTHS, *DEATHS):
-        return Meaning("other", code, dropped="a birth or death")
-    if prefix == "INFUSION_END" or (
-        ends & set(OTHER_HALVES) and not re.search(NOT_GIVEN, parts[-1] if len(parts) > 1 else "")
-    ):
-        return Meaning("other", code, dropped="the other half of an event that is counted")
-    if table in ERAS:
-        return Meaning("other", code, dropped="an era, which repeats other events")
+def _meaning(code: str, table: str | None, about: Described, guesses: Guesses) -> Meaning:
+    parts = parts_of(without_stage(code))
+    source = _source(parts, table)
+    items = parts[2:] if len(parts) > 2 and parts[1].upper() in FIRST_HALVES else parts[1:]
+    if reason := _reason_to_drop(code, table, source, items):
+        return Meaning(source, code, dropped=reason)
     codings, candidates = _codings(code, guesses)
     if not any(map(is_icd, codings)):
-        codings += [one for parent in about.parents for one in _codings(parent, {}, parent=True)[0]]
-    source = _source(prefix, table, _system([prefix, *parts]))
-    parts = parts_of(without_stage(code))[1:]
-    items = parts[1:] if len(parts) > 1 and parts[0].upper() in FIRST_HALVES else parts
-    if source == "medications" and len(items) > 1 and re.search(NOT_GIVEN, items[-1]):
-        return Meaning(source, code, dropped="a dose that was not given")
+        codings += [coding(*parts_of(parent)[:2]) for parent in about.parents]
     meaning = _named(source, code, items, about.description, codings)
     meaning = meaning._replace(
-        codings=(*codings, *meaning.codings),
-        candidates=candidates,
-        from_diagnoses=system_name(prefix) == "drg",
-        verbatim=meaning.verbatim and not about.description,
+        codings=(*codings, *meaning.codings), candidates=candidates, from_diagnoses=system_name(parts[0]) == "drg"
     )
-    if any(one.system in ICD for one in (*codings, *candidates)) or source == "diagnoses":
-        meaning = doubted(meaning, doubt_in(*(part for part in (prefix, *parts) if len(part.split()) <= 2)))
+    if source == "diagnoses" or any(map(is_icd, codings)):  # A longer part is the diagnosis itself, in words.
+        return doubted(meaning, doubt_in(*(part for part in parts if len(part.split()) <= 2)))
     return meaning
 
 
-def _source(prefix: str, table: str | None, system: str) -> str:
-    by_table = SOURCE_OF_TABLE.get((table or "").removesuffix("_occurrence")) if system not in ("", "drg") else None
-    by_system = "diagnoses" if prefix == "ICD" and not system else SOURCE_OF_SYSTEM.get(system)
-    return SOURCE_OF.get(prefix) or by_system or by_table or "other"
+def _reason_to_drop(code: str, table: str | None, source: str, items: Sequence[str]) -> str | None:
+    prefix, *parts = parts_of(code.upper())
+    if {prefix, code} & {*BIRTHS, *DEATHS}:
+        return "a birth or death"
+    if prefix == "INFUSION_END" or (parts and (parts[0] in OTHER_HALVES or parts[-1] in ("END", "STOP"))):
+        return "the other half of an event that is counted"
+    if table in ERAS:
+        return "an era, which repeats other events"
+    if source == "medications" and len(items) > 1 and re.search(NOT_GIVEN, items[-1]):
+        return "a dose that was not given"
+    return None
+
+
+def _source(parts: Sequence[str], table: str | None) -> str:
+    prefix, system = parts[0].upper(), _system(parts)
+    if source := SOURCE_OF.get(prefix) or SOURCE_OF_SYSTEM.get(system):
+        return source
+    if system not in ("", "drg") and table is not None:
+        return SOURCE_OF_TABLE.get(table.removesuffix("_occurrence"), "other")
+    return "diagnoses" if prefix == "ICD" else "other"
 
 
 def _system(parts: Sequence[str]) -> str:
@@ -119,50 +132,53 @@ def _system(parts: Sequence[str]) -> str:
     names = re.sub(r"(?i)ICD//", "ICD", "//".join(parts[:-1])).split("//")
     system = next((system_name(name) for name in names if not name.isdigit() and system_name(name) in NAMES), "")
     # Without CM, as MIMIC_IV_MEDS writes it, ICD among procedures is that of procedures.
-    if SOURCE_OF.get(parts[0].upper()) == "procedures" and system in ICD and not re.search("(?i)CM", names[-1]):
+    if SOURCE_OF.get(parts[0].upper()) == "procedures" and system in ICD and "CM" not in names[-1].upper():
         return ICD_PROCEDURES[system]
     return system
 
 
-def _codings(
-    code: str, guesses: Mapping[str, tuple[Coding, ...]], parent: bool = False
-) -> tuple[list[Coding], tuple[Coding, ...]]:
-    """What a code says that it is in a known system, and the candidates if that leaves a choice."""
+def _is_bare_diagnosis(parts: Sequence[str]) -> bool:
+    return _source(parts, None) == "diagnoses" and not _system(parts)
+
+
+def _codings(code: str, guesses: Guesses) -> tuple[list[Coding], tuple[Coding, ...]]:
+    """What a code is in a known system, and the candidates if that leaves a choice."""
     parts = parts_of(without_stage(code))
+    if not _system(parts) and _system(inner := parts_of(parts[-1])):  # Such as DIAGNOSIS//ICD10CM/I10.
+        parts = inner
     system, last = _system(parts), parts[-1]
-    if not system and (inner := parts_of(last)) and (system := _system(inner)):  # DIAGNOSIS//ICD10CM/I10
-        last = inner[-1]
     if not system:
-        in_place = SOURCE_OF.get(parts[0].upper()) == "diagnoses" or parts[0].upper() == "ICD"
-        readings = [guesses[part] for part in split_codes(last) if part in guesses and in_place]
-        several = tuple(one for found in readings if len(found) > 1 for one in found)
-        return [found[0] for found in readings if len(found) == 1], several
+        cells = split_codes(last) if _is_bare_diagnosis(parts) else []
+        return sorted_readings([guesses[cell] for cell in cells if cell in guesses])
     if system == "drg":  # Its title may follow its number.
         last = next((part for part in parts if part.isdigit()), last)
-    if "//" in code and len(parts) == 2 and last.isdigit() and not parent:
-        if (without_stage(code) != code and len(last) > 5) or (system in (*ICD, "loinc") and len(last) > 5):
-            return [Coding(CONCEPT, last)], ()
-        if system in ("snomed", "rxnorm"):  # Their own codes are numbers too.
-            return [Coding(system, last), Coding(CONCEPT, last)], ()
-    return [coding(system, part) for part in (split_codes(last) if system in ICD else [last])], ()
+    if code.startswith(f"{parts[0]}//{last}") and last.isdigit() and len(last) > LONGEST_ICD9:  # As OMOP_MEDS writes.
+        is_id = system in (*TITLES, "loinc", "cpt", "hcpcs") or code != without_stage(code)
+        return [Coding(CONCEPT, last)] if is_id else [Coding(system, last), Coding(CONCEPT, last)], ()
+    return [coding(system, cell) for cell in (split_codes(last) if system in ICD else [last])], ()
 
 
 def _named(source: str, code: str, items: Sequence[str], description: str | None, codings: Sequence[Coding]) -> Meaning:
-    """The token, with the hospital's own name for the item as a coding."""
-    titled = next((one for one in codings if one.system in TITLES and one.code != "UNK"), None)
+    """The token, with the hospital's own names for the item as codings."""
     if source == "other" or not items:
         return Meaning(source, description or code.replace("//", " "), (Coding("", code),))
-    own = (Coding("", items[0] if source in ("medications", "labs") else items[-1]), Coding("", code))
-    if source == "medications":
-        numbered = items[0].isdigit() or not re.search(r"[^\W\d]{3}", items[0])
-        mapped = items[0] != "UNK" and bool(description or not numbered)
-        return Meaning(source, description if description and numbered else items[0], own, mapped=mapped)
+    item = items[0] if source in ("medications", "labs") else items[-1]
+    meaning = Meaning(
+        source, description or " ".join(items), (Coding("", item), Coding("", code)), mapped=bool(description)
+    )
     if source == "labs":  # Descriptions repeat across fluids, so the item stays in the name.
-        name = f"{description} ({items[0]})" if description else " ".join(item for item in items if item != "UNK")
-        unit = "//".join(item for item in items[1:] if item != "UNK").lower()
-        return Meaning(source, name or code, own, mapped=bool(description), unit=unit)
-    if titled is not None:
-        return Meaning(source, description or icd_title(titled), own, mapped=is_icd(titled) or has_title(titled))
-    by_id = bool(codings) and codings[0].system == CONCEPT
-    token = description or (f"concept {codings[0].code}" if by_id else " ".join(items))
-    return Meaning(source, token, own, mapped=bool(description), verbatim=not codings)
+        name = f"{description} ({item})" if description else " ".join(part for part in items if part != "UNK")
+        unit = "//".join(part for part in items[1:] if part != "UNK").lower()
+        return meaning._replace(token=name or code, unit=unit)
+    if source == "medications":
+        if item.isdigit():
+            return meaning._replace(token=description or item)
+        return meaning._replace(token=item, mapped=item != "UNK", verbatim=" " in item)
+    if description:
+        return meaning
+    if titled := next((one for one in codings if one.system in TITLES), None):
+        known = is_icd(titled) or has_title(titled)
+        return meaning._replace(token=icd_title(titled), mapped=known, verbatim=not known and not is_code(item))
+    if codings and codings[0].system == CONCEPT:
+        return meaning._replace(token=f"concept {item}")
+    return meaning._replace(token=token_of_code(meaning.token), verbatim=not codings and not is_code(item))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from phenomix.io.tables import dates, numbers
 from phenomix.records.labels import require_once
-from phenomix.sources.extract import Feed, Hospital, Wanted, patients_in
+from phenomix.sources.extract import DOUBTS, SOURCES, Feed, Hospital, Wanted, patients_in
 from phenomix.sources.lab_results import comparator_in, number_or_bound, range_flag, word_in
 from phenomix.sources.omop_concepts import meanings, with_descendants
 from phenomix.sources.tables import Store, find, has_columns, raw_chunks, raw_table
@@ -20,6 +20,7 @@ TABLES = {
     "procedure_occurrence": ("procedures", "procedure", "procedure"),
     "observation": ("observations", "observation", "observation"),
     "visit_occurrence": ("visits", "visit", "visit_start"),
+    "device_exposure": ("devices", "device", "device_exposure_start"),  # Only for the diagnoses that are filed there.
 }
 # The first and last id of each run of type concepts for claims, bills and discharge records.
 BILLING_TYPES = (
@@ -35,7 +36,7 @@ def omop(store: Store, wanted: Wanted) -> Hospital:
     feeds = [
         _feed(store, table, source, *names)
         for table, (source, *names) in TABLES.items()
-        if wanted(source, True) or (wanted("labels", False) and source != "visits")
+        if wanted(source, source in SOURCES) or (wanted("labels", False) and source != "visits")
     ]
     if wanted("notes", True):
         columns, times = ("person_id", "note_text"), ("note_datetime", "note_date")
@@ -63,26 +64,29 @@ def _feed(store: Store, table: str, source: str, thing: str, when: str) -> Feed:
     code = [_given(concept), _given(origin), "NULL" if source == "visits" else _given(value)]
     columns = ["person_id", concept], [origin, value], [f"{when}_datetime", f"{when}_date"]
     feed = Feed(table, find(store, table), source, *columns, patient="person_id", code=code)
-    if source == "diagnoses":
-        status = ["condition_status_concept_id", "condition_status_source_value"]
-        moments = ["condition_start_datetime", "condition_end_datetime"]
-        start, end = (f"try_cast({moment} AS TIMESTAMP)" for moment in moments)
-        momentary = f"if({start} = {end} AND {start}::TIME <> '00:00', {origin}, NULL)"
-        code += ["NULL", *map(_given, status), momentary]
-        return replace(feed, optional=[origin, value, *status, *moments], code=code)
-    if source == "observations":
-        answer = ["value_as_concept_id", "qualifier_concept_id"]
-        return replace(
-            feed,
-            optional=[origin, value, *answer, "qualifier_source_value", "value_as_string"],
-            code=[*code, *map(_given, answer), "qualifier_source_value"],
-            result=word_in("value_as_string", _given("value_as_concept_id")),
-        )
-    return _with_results(feed) if source == "labs" else feed
+    details = {"diagnoses": _with_status, "observations": _with_answers, "labs": _with_results}.get(source)
+    return feed if details is None else details(feed)
 
 
 def _given(column: str) -> str:
     return f"nullif({column}, '0')"
+
+
+def _with_status(feed: Feed) -> Feed:
+    status = ["condition_status_concept_id", "condition_status_source_value"]
+    moments = ["condition_start_datetime", "condition_end_datetime"]
+    start, end = (f"try_cast({moment} AS TIMESTAMP)" for moment in moments)
+    momentary = f"if({start} = {end} AND {start}::TIME <> '00:00', condition_source_concept_id, NULL)"
+    code = [*feed.code, "NULL", "NULL", *map(_given, status), momentary]
+    return replace(feed, optional=[*feed.optional, *status, *moments], code=code)
+
+
+def _with_answers(feed: Feed) -> Feed:
+    columns = ["value_as_concept_id", "value_as_string", "qualifier_concept_id", "qualifier_source_value"]
+    doubt = f"nullif(regexp_extract(lower(value_as_string), '{'|'.join(DOUBTS.values())}'), '')"
+    code = [*feed.code, _given("value_as_concept_id"), doubt, _given("qualifier_concept_id"), "qualifier_source_value"]
+    result = word_in("value_as_string", _given("value_as_concept_id"))
+    return replace(feed, optional=[*feed.optional, *columns], code=code, result=result)
 
 
 def _with_results(feed: Feed) -> Feed:

@@ -1,0 +1,106 @@
+"""Codes as the common ETLs spell them."""
+
+import pandas as pd
+import pytest
+
+from phenomix import InputError
+
+HEART_FAILURE = "Congestive heart failure, nonhypertensive"
+
+
+@pytest.fixture
+def meds(tmp_path):
+    def save(rows, columns="", name="data/0.parquet"):
+        columns = columns.split() if "metadata" in name else ["subject_id", "code", *columns.split()]
+        table = pd.DataFrame([[*row, *[None] * (len(columns) - len(row))] for row in rows], columns=columns)
+        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        (table if "metadata" in name else table.assign(time=pd.Timestamp("2020-01-01"))).to_parquet(
+            tmp_path / "in" / name
+        )
+
+    return save
+
+
+def test_eicu(meds, run):
+    path = "DIAGNOSIS//cardiovascular|congestive heart failure"
+    rows = [(1, "MEDICATION//STARTED//lasix"), (1, "MEDICATION//STOPPED//lasix"), (1, "INFUSION_DRUG", None, "Heparin")]
+    rows += [(1, "LAB//SPECIMEN_DRAWN//BNP//pg/mL"), (1, "LAB//RESULT//BNP//pg/mL", 900.0), (1, path)]
+    rows += [(2, "DIAGNOSIS//ICD//9//428.0, I50.9"), (3, "DIAGNOSIS//ICD//9//UNK"), (4, "DIAGNOSIS//ICD//9//I10")]
+    meds(rows, "numeric_value text_value")
+    meds(
+        [(path, "Failure", ["ICD9CM/428.0", "ICD10CM/I50.9"])],
+        "code description parent_codes",
+        "metadata/codes.parquet",
+    )
+    out = run("meds", ccs=[108], lab_flags=False)
+    assert out.features("1") == {"lasix": 1, "heparin": 1, "bnp pg/ml": 1}
+    assert out.answers == {HEART_FAILURE: "11?0"}
+
+
+def test_omop_meds(meds, run):
+    rows = [(1, "ICD10CM//45576876//start"), (1, "ICD10CM//45576876//end"), (2, "ICD9CM//44826642//start")]
+    rows += [(1, "RxNorm//956874//start"), (1, "RxNorm//956874//end"), (1, "RxNorm//956874//start", "drug_era")]
+    rows += [(2, "SNOMED//316139//start", "condition_occurrence"), (2, "SNOMED//4032243", "procedure_occurrence")]
+    meds(rows, "table_name")
+    meds([("RxNorm//956874", "furosemide")], "code description", "metadata/codes.parquet")
+    out = run("meds", ccs=[108], code_lists=pd.DataFrame({"condition": ["Own"], "code": "316139", "system": "concept"}))
+    assert out.answers == {HEART_FAILURE: "??", "Own": "01"}
+    assert out.tokens("1") == {"concept 45576876": 1, "furosemide": 1}
+    assert out.tokens("2", "diagnoses") == {"concept 44826642": 1, "concept 316139": 1}
+    assert len(out.tokens("2", "procedures")) == 1
+
+
+def test_meds_etl(meds, run):
+    note = "edema " * 21
+    rows = [(1, "ICD10CM/I50.9"), (1, "HCFA/291"), (1, "APR/194"), (2, "ICD9CM/401.9"), (2, "ICD9Proc/42.80")]
+    rows += [(1, "MIMIC_IV_LABITEM/50963", 9.0), (1, "MIMIC_IV_Drug/Senna"), (1, "LOINC/5195-3", None, "Positive")]
+    rows += [(2, "LOINC/18842-5", None, "edema"), (2, "LOINC/77599-9", None, note), (2, "MIMIC_IV_Gender/F")]
+    meds(rows, "numeric_value text_value")
+    out = run("meds", ccs=[108], split=pd.DataFrame({"patient_id": ["1", "2"], "split": "train"}))
+    assert out.answers == {HEART_FAILURE: "10"}
+    assert out.features("1") == {"50963 normal": 1, "senna": 1, "5195-3 positive": 1}
+    assert out.tokens("2", "notes")["edema"] == 22 and not out.tokens("2", "labs")
+    assert (out.folder / "patients.csv").read_text().split() == ["patient_id,sex", "1,", "2,female"]
+
+
+def test_the_unit_is_the_last_part_of_a_code(meds, run):
+    rows = [(i, "LAB//GLU//mg/dL", 80.0 + i) for i in range(20)] + [
+        (i, "LAB//GLU//mmol/L", 4 + i / 10) for i in range(20)
+    ]
+    meds([*rows, (20, "LAB//GLU//mmol/L", 30.0), (21, "LAB//GLU//mg/dL", None, "<10")], "numeric_value text_value")
+    meds(
+        [(f"LAB//GLU//{unit}", "Glucose") for unit in ("mg/dL", "mmol/L")], "code description", "metadata/codes.parquet"
+    )
+    out = run("meds", split=pd.DataFrame({"patient_id": map(str, range(22)), "split": ["train"] * 20 + ["test"] * 2}))
+    assert (out.tokens("20"), out.tokens("21")) == ({"glucose (glu) high": 1}, {"glucose (glu) low": 1})
+
+
+@pytest.mark.parametrize("code", ["90560007", "SNOMED/90560007"])
+def test_snomed_without_a_table(meds, run, code):
+    meds([(1, "SNOMED/90560007"), (2, "SNOMED/44465007"), (3, "DIAGNOSIS//sore toe"), (4, "ICD10CM/I10")])
+    out = run("meds", ccs=[108], code_lists=pd.DataFrame({"condition": ["Gout"], "code": code, "system": "snomed"}))
+    assert out.answers[HEART_FAILURE] == "???0"
+    assert out.answers["Gout"][:2] == "10" and out.features("1") == {}
+
+
+def test_a_diagnosis_under_any_prefix_counts_unless_it_is_doubted(meds, run):
+    codes = ["PROBLEM//ICD10CM//I50.9", "DIAGNOSIS//ICD10CM/I50.9", "CONDITION//I50", "PROCEDURE//ICD9CM//428.0"]
+    codes += ["PROCEDURE//ICD//9//4280", "FAMILY_HISTORY//ICD10CM//I50.9", "DIAGNOSIS//SUSPECTED//ICD//10//I509"]
+    meds(list(enumerate(codes)))
+    assert run("meds", ccs=[108]).answers == {HEART_FAILURE: "1111000"}
+
+
+def test_a_further_column_named_value_is_ignored(meds, run):
+    meds([(1, "LAB//1", 1.0, "1"), (2, "LAB//1", None, "see note")], "numeric_value value")
+    assert run("meds").tokens("2") == {"1": 1}
+
+
+def test_tasks_whose_names_end_alike_are_told_apart(meds, run, tmp_path):
+    meds([(1, "LAB//1"), (2, "LAB//1")])
+    for patient, task in enumerate(["death/first_day", "anemia/first_day"], 1):
+        (folder := tmp_path / "in/labels" / task / "train").mkdir(parents=True)
+        label = {"subject_id": [patient], "prediction_time": pd.Timestamp("2021-01-01"), "boolean_value": True}
+        pd.DataFrame(label).to_parquet(folder / "0.parquet")
+    with pytest.raises(InputError, match=r"several tasks, such as .*anemia/first_day and .*death/first_day"):
+        run("meds")
+    assert run("meds", labels=tmp_path / "in/labels/death").answers == {"first_day": "1"}
