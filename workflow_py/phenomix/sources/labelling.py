@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -94,10 +95,9 @@ class Labelling:
         for kind, unreadable in enumerate([] if self.ignore_unmapped else self.unreadable.T):
             marks = marks + outer(unreadable, with_cases & (self.kind == kind))
         marks.sort_indices()
-        names, spelled = np.array(self.definitions.names, dtype=object), {b"": None}
-        rows = np.split(marks.indices, marks.indptr[1:-1])[: len(self.meanings)]
-        spelled |= {key: SEPARATOR.join(names[row]) for key, row in {r.tobytes(): r for r in rows if len(r)}.items()}
-        return [spelled[row.tobytes()] for row in rows]
+        rows = [tuple(marks.indices[start:stop].tolist()) for start, stop in pairwise(marks.indptr)]
+        spelled = {row: SEPARATOR.join(self.definitions.names[column] for column in row) for row in set(rows)}
+        return [spelled[row] or None for row in rows]
 
 
 def _column(matrix: sparse.csc_array, column: int) -> np.ndarray:

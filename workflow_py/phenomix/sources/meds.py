@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow.compute as pc
@@ -89,7 +90,8 @@ def _feed(files: Sequence[Path]) -> Feed:
 def _subjects(files: Sequence[Path]) -> pd.DataFrame:
     """Everyone with an event, with their sex and birth date, which are events too."""
     ids: set[str] = set()
-    sexes, births = {}, {}
+    sexes: dict[str, str] = {}
+    births: dict[str, pd.Timestamp] = {}
     for place, chunk in raw_chunks(files, ["subject_id", "time", "code"]):
         ids.update(chunk["subject_id"].drop_null().unique().to_pylist())
         codes = chunk["code"].unique()
@@ -101,7 +103,7 @@ def _subjects(files: Sequence[Path]) -> pd.DataFrame:
         births.update(zip(rows["subject_id"][born], dates(rows[born], "time"), strict=True))
         sexes.update(zip(rows["subject_id"][~born], rows["code"][~born].str.replace(SEX, "", regex=True), strict=True))
     subjects = pd.DataFrame({"patient_id": sorted(ids)}, dtype=str)
-    known = {"sex": sexes, "birth_date": births}
+    known: dict[str, dict[str, Any]] = {"sex": sexes, "birth_date": births}
     return subjects.assign(**{name: subjects["patient_id"].map(facts) for name, facts in known.items() if facts})
 
 

@@ -132,7 +132,7 @@ def _hospital(
     )
     labs = _lab_names(folder, spell) if any(feed.source == "labs" for feed in feeds) else {}
 
-    def meaning(source: str, code: str, version: str | None = None) -> Meaning:
+    def meaning(source: str, code: str, version: str = "") -> Meaning:
         if source == "labs":
             return Meaning(source, labs.get(code, f"item {code}"), (Coding("", code),), mapped=code in labs)
         if source == "medications":
