@@ -19,15 +19,15 @@ from phenomix.text.names import alternatives, is_negated
 from phenomix.text.reader import default_reader
 from phenomix.text.tokens import affirmed, split_token
 
-# The constants were chosen on the cohorts that docs/encoder.md names, where halving or doubling one changes little.
+# The constants were chosen on the cohorts that docs/encoder.md names, where nearby values did about as well.
 PHRASINGS = ("drugs for {}", "a patient diagnosed with {}")  # They draw treatments and findings, and not just synonyms.
 UNRELATED = 0.4  # The cosine up to which a name has nothing to do with a glossary entry.
 GLOSSARY_RELEVANCE = 10  # What a term of the name's own entry adds to a token, in standard deviations of the cosines.
 THRESHOLD, POWER = 1, 1.5  # A token's weight is (relevance - THRESHOLD) ** POWER.
 
-MAX_SPELLINGS = 50_000  # Only the commonest are encoded, which takes a CPU minute at most.
+MAX_SPELLINGS = 50_000  # Only the commonest are encoded, which takes two CPU minutes at most.
 N_DRAWN = 20  # Tokens that are shown for a name: few enough to read.
-N_TYPICAL = 50  # Glossary entries that are averaged into a typical disease. More changed nothing.
+N_TYPICAL = 50  # Glossary entries that are averaged into a typical disease. All of them did no better.
 
 
 def load_linker(
