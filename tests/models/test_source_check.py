@@ -14,8 +14,8 @@ IS_DRUG = EVENTS["source"] == "medications"
 STORED = Path(__file__).parent / "stored"
 CHANGED = {
     "seems to be called 'drugs'": EVENTS.replace({"source": {"medications": "drugs"}}),
-    "Only 0 of these 300 patients have the source 'medications'": EVENTS[~IS_DRUG],
-    "patients have the source 'medications'": EVENTS[~IS_DRUG | (EVENTS["patient_id"] < "00120")],
+    "'medications' is there for 0 of these 300": EVENTS[~IS_DRUG],
+    "'medications' is there for [1-9]": EVENTS[~IS_DRUG | (EVENTS["patient_id"] < "00120")],
     "0% of the tokens in the source 'medications'": EVENTS.assign(token=EVENTS["token"].mask(IS_DRUG, "rx")),
     "0% of the tokens in these events": EVENTS[:60].assign(source="other", token=np.arange(60).astype(str)),
 }
@@ -42,7 +42,7 @@ def test_the_user_may_go_on(ss3m, monkeypatch, caplog):
     monkeypatch.setattr(ss3m, "check_sources", False)
     assert len(ss3m.predict_proba(Cohort.from_events(EVENTS[~IS_DRUG]))) == 300
     assert len(list(checked_batches(ss3m, Cohort.batches(EVENTS[~IS_DRUG], 100)))) == 3
-    assert caplog.text.count("have the source 'medications'") == 1
+    assert caplog.text.count("'medications' is there for 0") == 1
 
 
 def test_one_patient_without_notes_is_no_error_but_one_with_renamed_notes_is(ss3m, caplog):
@@ -51,6 +51,12 @@ def test_one_patient_without_notes_is_no_error_but_one_with_renamed_notes_is(ss3
     assert not caplog.text
     with pytest.raises(InputError, match="'notes' seems to be called 'letters'"):
         ss3m.predict_proba(Cohort.from_events(record.replace({"source": {"notes": "letters"}})))
+
+
+def test_a_handful_of_patients_without_a_source_only_warn(ss3m, caplog):
+    cohort = Cohort.from_events(EVENTS[IS_DRUG])
+    assert len(ss3m.predict_proba(cohort.select(cohort.patients[:10]))) == 10
+    assert "'notes' is there for 0 of these 10" in caplog.text
 
 
 def test_a_new_source_is_ignored_aloud(ss3m, caplog):
@@ -66,7 +72,7 @@ def test_batches_are_judged_together(ss3m):
     on_drugs = EVENTS["patient_id"].isin(EVENTS.loc[IS_DRUG, "patient_id"])
     by_site = EVENTS.assign(patient_id=np.where(on_drugs, "a", "b") + EVENTS["patient_id"])
     assert len(score(by_site, 50)) == 300
-    with pytest.raises(InputError, match="Only 0 of these 300"):
+    with pytest.raises(InputError, match="for 0 of these 300"):
         score(EVENTS[~IS_DRUG], 5)
     assert ss3m.check_sources
 

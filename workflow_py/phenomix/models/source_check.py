@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 CHANCE = 1e-6  # The one-sided binomial p-value. It is tiny because a site may score a patient at a time, all day.
 PRESENCE_RATIO = 0.75  # Of the proportion of patients who had the source. A smaller drift passes in any cohort.
 MAX_PRESENCE = 0.9  # Even a source that every training patient had may be absent for a few new ones.
+MIN_TO_STOP = 20  # Fewer are often picked by hand and are no random sample, so an absent source then only warns.
 COVERAGE_RATIO = 0.5  # Of the source's coverage in training.
 MIN_ENTRIES = 20  # One short record may lack known tokens by chance.
 ENTRIES_A_PATIENT = 10  # A patient's entries are not independent, so the test counts no more than this many.
@@ -138,8 +139,11 @@ class _Tally:
             log.warning("%s The scores may be wrong.", problem)
         for source in new:
             log.warning("The model was not fitted on the source %r, and ignores it.", source)
-        for source in self.expected.index[self.expected["presence"].isna()]:
-            if not self.seen[source]["patients"] and self.n_patients >= MIN_ENTRIES:
+        for source, presence in self.expected["presence"].items():
+            few = self.n_patients < MIN_TO_STOP
+            if few and self._too_rare(source):
+                log.warning("%s", self._absence(source))
+            elif not few and np.isnan(presence) and not self.seen[source]["patients"]:
                 log.warning("None of these patients has the source %r, which the model uses.", source)
         if self.n_empty:
             log.warning(
@@ -151,19 +155,23 @@ class _Tally:
     def _problem(self, source: str, new: list[str]) -> str | None:
         presence, coverage = self.expected.loc[source]
         seen = self.seen[source]
-        missing = self._too_rare(seen["patients"], presence)
+        missing = self._too_rare(source)
         for other in new if missing or not seen["patients"] else ():
             if self.known_as[other][source] > COVERAGE_RATIO * coverage * self.seen[other]["entries"]:
                 return f"The model's source {source!r} seems to be called {other!r} in these events."
-        if missing:
-            return (
-                f"Only {seen['patients']:,} of these {self.n_patients:,} patients have the source {source!r}, "
-                f"against {presence:.0%} of those that the model was fitted on."
-            )
+        if missing and self.n_patients >= MIN_TO_STOP:
+            return self._absence(source)
         ratio = UNMEASURED_COVERAGE_RATIO if np.isnan(presence) else COVERAGE_RATIO
         return _mostly_unknown(seen, coverage, ratio, f"the source {source!r}")
 
-    def _too_rare(self, n_with: int, presence: float) -> bool:
+    def _absence(self, source: str) -> str:
+        return (
+            f"The source {source!r} is there for {self.seen[source]['patients']:,} of these {self.n_patients:,} "
+            f"patients, against {self.expected.at[source, 'presence']:.0%} of those that the model was fitted on."
+        )
+
+    def _too_rare(self, source: str) -> bool:
+        n_with, presence = self.seen[source]["patients"], self.expected.at[source, "presence"]
         large = n_with < PRESENCE_RATIO * presence * self.n_patients
         return bool(large and bdtr(n_with, self.n_patients, min(presence, MAX_PRESENCE)) < CHANCE)
 
