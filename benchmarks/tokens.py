@@ -1,4 +1,4 @@
-"""Whether lab flags and negation help: cross-validated AUROC of tf-idf regression, as a Markdown table."""
+"""Whether lab flags help: cross-validated AUROC of tf-idf regression, as a Markdown table."""
 
 import logging
 import tempfile
@@ -12,11 +12,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import RepeatedStratifiedKFold
 
 from phenomix import Cohort
-from phenomix.io.tables import read_table
-from phenomix.records.labels import read_labels, read_split
+from phenomix.records.labels import read_labels
 from phenomix.simulate.hospital import simulate_hospital
 from phenomix.sources.prepare import prepare
-from phenomix.text.tokeniser import tokenise
 
 DEMOS = {"mimic3_demo": "mimic3", "mimic4_demo": "mimic4", "meds_mimic4_demo": "meds"}
 
@@ -49,21 +47,13 @@ def compare(name, off, on):
 @click.argument("data", type=click.Path(exists=True, path_type=Path), envvar="PHENOMIX_TEST_DATA")
 def main(data):
     logging.disable()
-    print("| Choice and data | Conditions | Off | On | Gain (standard error) |\n|---|---|---|---|---|")
+    print("| Data | Conditions | Off | On | Gain (standard error) |\n|---|---|---|---|---|")
     for folder, format in DEMOS.items():
         runs = [prepared(data / folder, format, sources=["labs", "medications"], lab_flags=on) for on in (False, True)]
-        compare(f"Lab flags, `{folder}`", *runs)
-    ohsumed = data / "cohorts/ohsumed"
-    notes, labels = read_table(ohsumed / "text_sample.csv.gz"), read_labels(ohsumed / "labels.csv")
-    notes = notes[notes["patient_id"].map(read_split(ohsumed / "split.csv")) != "test"]
-    texts = notes.pop("text")
-    events = [notes.assign(token=[tokenise(text, on) for text in texts]).explode("token") for on in (False, True)]
-    compare("Negation, OHSUMED abstracts", *(aurocs(Cohort.from_events(rows.dropna()), labels) for rows in events))
+        compare(f"`{folder}`", *runs)
     with tempfile.TemporaryDirectory() as folder:
         simulate_hospital(folder, 1000, 1)
-        plain = prepared(folder, "mimic3", paper=True)
-        compare("Lab flags, simulated hospital", plain, prepared(folder, "mimic3", lab_flags=True, negation=False))
-        compare("Negation, simulated hospital", plain, prepared(folder, "mimic3", lab_flags=False, negation=True))
+        compare("Simulated hospital", *(prepared(folder, "mimic3", paper=True, lab_flags=on) for on in (False, True)))
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ def diagnoses(*codes):
 @pytest.mark.parametrize(
     ("name", "spellings"),
     {
-        "icd9": ["9", "ICD-9-CM", "http://hl7.org/fhir/sid/icd-9-cm", "urn:oid:2.16.840.1.113883.6.103"],
+        "icd9": ["9", "9.0", "ICD-9-CM", "http://hl7.org/fhir/sid/icd-9-cm", "urn:oid:2.16.840.1.113883.6.103"],
         "icd10": ["ICD10GM", "CIM10", "KCD7", "http://hl7.org/fhir/sid/icd-10"],
         "icd9proc": ["ICD9Proc", "http://mimic.mit.edu/fhir/mimic/CodeSystem/mimic-procedure-icd9"],
         "icd10pcs": ["ICD10PCS", "http://www.cms.gov/Medicare/Coding/ICD10"],
@@ -90,6 +90,7 @@ def test_the_published_maps(data):
     [
         ("phecode,ICD\n250,250.0\n", "no ICD codes with their version"),
         ("phecode,ICD,flag\n8,1,9\n", "row 2: the ICD code has lost its leading zeros"),
+        ("phecode,ICD,flag\n250,250.0,\n", "row 2: 'flag' must name ICD-9 or ICD-10"),
         ("condition,code\nA|B,428\n", "row 2: a condition's name cannot hold"),
         ("condition,code\n", "has no codes"),
     ],

@@ -87,8 +87,12 @@ def _phecodes(table: pd.DataFrame, headers: dict[str, str]) -> pd.DataFrame:
         titled = table.dropna(subset=titles).drop_duplicates(headers["phecode"])
         names |= {phecode: f"{title} ({phecode})" for phecode, title in titled[[headers["phecode"], titles]].to_numpy()}
     lists = pd.DataFrame({"code": table[codes], "source": "", "exact": True})
-    lists["system"] = system_name(codes) if systems is None else table[systems].fillna("").astype("category")
+    lists["system"] = system_name(codes) if systems is None else table[systems].fillna("")
     lists["system"] = lists["system"].map(system_name).astype(object)
+    lists.attrs = table.attrs
+    refuse(
+        lists, ~lists["system"].isin(ICD), f"{systems!r} must name ICD-9 or ICD-10. Use the map as it was published."
+    )
     if "phecodeunrolled" in headers:
         unrolled = table[headers["phecodeunrolled"]].fillna(phecodes)
         return lists.assign(condition=unrolled.map(names).fillna(unrolled))

@@ -61,7 +61,7 @@ class Coding(NamedTuple):
 @cache
 def system_name(spelling: str | None) -> str:
     """Our name for an OMOP vocabulary, a FHIR system, a MEDS prefix or what a user typed. Others keep their own."""
-    letters = re.sub(r"[\W_]", "", spelling or "").lower()
+    letters = re.sub(r"\.0+$|[\W_]", "", spelling or "").lower()  # A version may have become 9.0.
     found = (name for name, pattern in NAMES.items() if re.fullmatch(pattern, letters))
     return next(found, (spelling or "").strip().lower())
 
