@@ -67,6 +67,8 @@ def calibrate(
     typical = np.column_stack([np.broadcast_to(prior.typical, len(belief)) for prior in priors])
     designs, samples = _designs(task, labelled, _combined(out_of_fold.scores, by_learner(typical)), out_of_fold.folds)
 
+    bases = [" and ".join(BASES[DESIGNS[at]] for at in np.unique(column[column >= 0])) for column in designs.T]
+
     rows, outcomes, example_weights = task.examples.take(scored[task.examples.rows])
     read, reference = example_weights == 1, scored & labelled.representative
     data = HeldOut(np.dstack([out_of_fold.scores[rows], silver_scores[rows]]), outcomes, read, _groups(designs[rows]))
@@ -75,8 +77,11 @@ def calibrate(
         data = data._replace(weights=np.where(read, 1, PSEUDO_NEGATIVE_WEIGHT * example_weights * (1 - chance)))
         weights = by_learner(fit_weights(priors, data))
         scores = _combined(out_of_fold.scores, weights)
-        evidence = [_evidence(*each, scored, reference) for each in zip(scores.T, labels.T, designs.T, strict=True)]
-        table = _prevalence_table(task, labelled, prevalence.posteriors(evidence, unlabelled), designs, stated)
+        evidence = [
+            _evidence(*each, scored, reference, labelled.n_patients)
+            for each in zip(scores.T, labels.T, designs.T, strict=True)
+        ]
+        table = prevalence.table(task.conditions, prevalence.estimates(evidence, unlabelled), bases, stated)
         chance = expit(scores[rows] + prevalence.intercepts_of(scores[reference], table["prevalence"]))
 
     classifier = StackedClassifier.of(out_of_fold.learners, pd.DataFrame(weights, task.conditions, names))
@@ -151,25 +156,18 @@ def _groups(designs: np.ndarray) -> np.ndarray:
 
 
 def _evidence(
-    scores: np.ndarray, labels: np.ndarray, designs: np.ndarray, scored: np.ndarray, reference: np.ndarray
+    scores: np.ndarray,
+    labels: np.ndarray,
+    designs: np.ndarray,
+    scored: np.ndarray,
+    reference: np.ndarray,
+    n_patients: int,
 ) -> prevalence.Evidence:
     used, unscored = scored & (designs >= 0), labels[~scored & (designs == DESIGNS.index(RANDOM))]
     case_control = designs[used] == DESIGNS.index(CASE_CONTROL)
     further = int(unscored.sum()), int((1 - unscored).sum())
-    return prevalence.Evidence(scores[reference], scores[used], labels[used], case_control, further)
-
-
-def _prevalence_table(
-    task: Task, labelled: Labelled, posteriors: np.ndarray, designs: np.ndarray, stated: Mapping[str, float]
-) -> pd.DataFrame:
-    # Those already read are part of the cohort. Once nearly everyone has been, the prevalence is a count.
-    cases, controls = ((labelled.labels == label).sum().to_numpy()[:, None] for label in (1, 0))
-    least, most = cases / labelled.n_patients, 1 - controls / labelled.n_patients
-    estimates = np.array([prevalence.summary(posterior) for posterior in posteriors])
-    estimates[:, :1] = estimates[:, :1].clip(least, most).clip(*expit(prevalence.LOG_ODDS[[0, -1]]))
-    estimates[:, 1:] = np.sort(estimates, axis=1)[:, [0, 2]]
-    bases = [" and ".join(BASES[DESIGNS[at]] for at in np.unique(column[column >= 0])) for column in designs.T]
-    return prevalence.table(task.conditions, estimates, bases, stated)
+    bounds = (labels == 1).sum() / n_patients, 1 - (labels == 0).sum() / n_patients
+    return prevalence.Evidence(scores[reference], scores[used], labels[used], case_control, further, bounds)
 
 
 def _accuracy(

@@ -1,7 +1,7 @@
 """The posterior of each condition's prevalence, given its labels and how they were drawn.
 
-A patient is a case with chance p = logistic(slope * score + intercept), and the prevalence is the mean of p over the
-cohort. A label y has the likelihood
+A patient is a case with chance p = ceiling * logistic(slope * score + intercept), and the prevalence is the mean of p
+over the cohort. A label y has the likelihood
 
     p^y (1 - p)^(1 - y)                                          if the chart was drawn at random or by its record
     (p / prevalence)^y ((1 - p) / (1 - prevalence))^(1 - y)      if cases and controls were sought apart
@@ -18,13 +18,19 @@ import pandas as pd
 from scipy.special import expit, log_expit, logit, logsumexp, softmax
 
 LOG_ODDS = np.linspace(-11, 8, 951)  # The prevalences that a posterior is worked out for.
+STEP = LOG_ODDS[1] - LOG_ODDS[0]
 COARSE = LOG_ODDS[::10]  # A log likelihood is smooth, so it is evaluated at these and interpolated.
-LOG_SLOPES, LOG_SLOPE_SD = np.linspace(-0.9, 0.9, 7), 0.35
-SHAPES = 0.5, 0.5  # Jeffreys's Beta prior.
-SPREADS = np.array([0.5, 0.75, 1.1, 1.6, 2.4])
-OUTLIERS = 0.1
+N_BINS = 200  # Of scores.
+# The rest were chosen on the validation patients of five real cohorts, and on simulations from 0.3% to 70%.
+LOG_SLOPES, LOG_SLOPE_SD = np.linspace(-0.9, 0.9, 7), 0.35  # Few labels leave the scale of the scores this unsure.
+SHAPES = 0.5, 1  # Of the Beta prior: Jeffreys's, but for expecting no condition that nearly everyone has.
+SPREADS = np.array([0.5, 0.75, 1.1, 1.6, 2.4])  # Equally likely SDs of the log-odds of a study's conditions.
+OUTLIERS = 0.1  # The chance that a condition is unlike the others.
 TAIL = 4  # The degrees of freedom of the estimate without labels, which may be far off.
-N_BINS = 200
+# Not all who score like the surest cases of a rare condition are cases, and a few controls cannot show how many.
+CEILINGS, CEILING_PRIOR = np.array([1, 0.7, 0.45]), np.array([0.4, 0.3, 0.3])
+# Case-control labels tell the prevalence only through the logistic form, which is never exact, so they count for less.
+CASE_CONTROL_WEIGHT = 0.7
 
 
 class Evidence(NamedTuple):
@@ -35,6 +41,10 @@ class Evidence(NamedTuple):
     labels: np.ndarray
     case_control: np.ndarray  # Whether each label was sought for what it is.
     unscored: tuple[int, int] = (0, 0)  # Further cases and controls of a random sample.
+    bounds: tuple[float, float] = (
+        0,
+        1,
+    )  # Those already read are part of the cohort, so the prevalence is within these.
 
 
 class Unlabelled(NamedTuple):
@@ -45,19 +55,27 @@ class Unlabelled(NamedTuple):
     belief: float = 1
 
 
-def posteriors(evidence: Sequence[Evidence], silvers: Sequence[Unlabelled]) -> np.ndarray:
-    """Conditions by LOG_ODDS. The conditions of one study inform each other's prior."""
-    likelihoods = np.array([log_likelihood(each) for each in evidence])
-    from_silver = np.array([_log_silver(silver) for silver in silvers])
-    return softmax(likelihoods + from_silver + _log_pooled_priors(likelihoods + from_silver), axis=1)
+class Bins(NamedTuple):
+    scores: np.ndarray
+    sizes: np.ndarray
+
+
+def estimates(evidence: Sequence[Evidence], silvers: Sequence[Unlabelled]) -> np.ndarray:
+    """For each condition, the posterior median and 95% interval. A study's conditions inform each other's prior."""
+    pairs = zip(evidence, silvers, strict=True)
+    likelihoods = np.array([log_likelihood(each) + _log_silver(silver) for each, silver in pairs])
+    quantiles = np.array([_quantiles(each) for each in likelihoods + _log_pooled_priors(likelihoods)])
+    least, most = np.array([each.bounds for each in evidence]).clip(*expit(LOG_ODDS[[0, -1]])).T
+    return quantiles.clip(least[:, None], most[:, None])
 
 
 def without_labels(silver: Unlabelled) -> np.ndarray:
-    return softmax(_log_silver(silver) + _log_prior())
+    """The same three numbers for a condition that has no label."""
+    return _quantiles(_log_silver(silver) + _log_prior())
 
 
-def summary(posterior: np.ndarray) -> np.ndarray:
-    """The median and the 95% interval."""
+def _quantiles(log_density: np.ndarray) -> np.ndarray:
+    posterior = softmax(log_density)
     return expit(np.interp([0.5, 0.025, 0.975], posterior.cumsum() - posterior / 2, LOG_ODDS))
 
 
@@ -76,26 +94,41 @@ def intercepts_of(scores: np.ndarray, prevalences: pd.Series) -> np.ndarray:
 
 def intercepts(cohort: np.ndarray, prevalences: np.ndarray) -> np.ndarray:
     """For each prevalence, the b at which the mean of logistic(score + b) over the cohort equals it."""
-    scores, sizes = _binned(cohort)
+    scores, sizes = _binned(cohort, np.ones(len(cohort)))
     trials = np.linspace(-16 - scores.max(), 16 - scores.min(), 200)
     return np.interp(logit(prevalences), logit(expit(trials[:, None] + scores) @ sizes / sizes.sum()), trials)
 
 
 def log_likelihood(evidence: Evidence) -> np.ndarray:
-    """At each of LOG_ODDS, averaged over the slope, which few labels leave unsure."""
+    """At each of LOG_ODDS, averaged over the slope and, for case-control labels, over the ceiling."""
     from scipy.interpolate import CubicSpline
 
-    cohort, scores, labels, case_control, unscored = evidence
-    (case_scores, n_cases), (control_scores, n_controls) = (_binned(scores[labels == label]) for label in (1, 0))
-    by_slope = []
-    for slope in np.exp(LOG_SLOPES):
-        shifts = intercepts(slope * cohort, expit(COARSE))[:, None]
-        of_cases = log_expit(shifts + slope * case_scores) @ n_cases
-        by_slope.append(of_cases + log_expit(-shifts - slope * control_scores) @ n_controls)
-    by_slope = CubicSpline(COARSE, by_slope, axis=1)(LOG_ODDS)
-    prospective = logsumexp(by_slope - ((LOG_SLOPES / LOG_SLOPE_SD) ** 2 / 2)[:, None], axis=0)
-    sought = (labels[case_control] == 1).sum(), (labels[case_control] == 0).sum()
-    return prospective + _log_binomial(*np.subtract(unscored, sought))
+    cohort, scores, labels, case_control, unscored, (least, most) = evidence
+    weights = np.where(case_control, CASE_CONTROL_WEIGHT, 1)
+    cases, controls = (_binned(scores[labels == label], weights[labels == label]) for label in (1, 0))
+    ceilings = list(zip(CEILINGS, CEILING_PRIOR, strict=True)) if case_control.any() else [(1, 1)]
+    slope_prior = -((LOG_SLOPES / LOG_SLOPE_SD) ** 2) / 2
+    by_slope = np.array([_of_labels(cohort, cases, controls, slope, ceilings) for slope in np.exp(LOG_SLOPES)])
+    prospective = logsumexp(CubicSpline(COARSE, by_slope, axis=1)(LOG_ODDS) + slope_prior[:, None], axis=0)
+    sought = CASE_CONTROL_WEIGHT * np.array([(labels[case_control] == label).sum() for label in (1, 0)])
+    # The bounds are widened by a step of the grid, so that some of it lies between them even when they meet.
+    outside = (expit(LOG_ODDS + STEP) < min(least, expit(LOG_ODDS[-1]))) | (
+        expit(LOG_ODDS - STEP) > max(most, expit(LOG_ODDS[0]))
+    )
+    return np.where(outside, -np.inf, prospective + _log_binomial(*(unscored - sought)))
+
+
+def _of_labels(
+    cohort: np.ndarray, cases: Bins, controls: Bins, slope: float, ceilings: Sequence[tuple[float, float]]
+) -> np.ndarray:
+    """The log of prod p^y (1 - p)^(1 - y) at each of COARSE, averaged over `ceilings` and their prior."""
+    prevalence = expit(COARSE)
+    values, prior = np.array(ceilings).T[:, :, None]
+    ceiling = 1 - (1 - values) * (1 - prevalence) ** 3  # It is always above the prevalence, and soon near 1.
+    shifts, ceiling = intercepts(slope * cohort, prevalence / ceiling)[..., None], ceiling[..., None]
+    of_cases = (np.log(ceiling) + log_expit(shifts + slope * cases.scores)) @ cases.sizes
+    of_controls = np.log(1 - ceiling + ceiling * expit(-shifts - slope * controls.scores) + 1e-300) @ controls.sizes
+    return logsumexp(of_cases + of_controls + np.log(prior), axis=0)
 
 
 def _log_binomial(cases: float, controls: float) -> np.ndarray:
@@ -111,8 +144,7 @@ def _log_silver(silver: Unlabelled) -> np.ndarray:
     """What the estimate without labels multiplies the prior by. It averages to 1."""
     if not np.isfinite(silver.sd):
         return np.zeros(len(LOG_ODDS))
-    step = LOG_ODDS[1] - LOG_ODDS[0]
-    student = -(TAIL + 1) / 2 * np.log1p(((LOG_ODDS - silver.log_odds) / max(silver.sd, step)) ** 2 / TAIL)
+    student = -(TAIL + 1) / 2 * np.log1p(((LOG_ODDS - silver.log_odds) / max(silver.sd, STEP)) ** 2 / TAIL)
     ratio = np.exp(student - logsumexp(student + _log_prior()))
     return np.log(silver.belief * ratio + 1 - silver.belief + 1e-300)
 
@@ -129,10 +161,10 @@ def _log_pooled_priors(likelihoods: np.ndarray) -> np.ndarray:
     return np.log(softmax(others, axis=1) @ components)
 
 
-def _binned(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _binned(scores: np.ndarray, weights: np.ndarray) -> Bins:
     """Many scores as the means and sizes of narrow bins."""
     if len(scores) <= N_BINS:
-        return scores, np.ones(len(scores))
+        return Bins(scores, weights)
     bins = ((scores - scores.min()) * (N_BINS / (np.ptp(scores) + 1e-9))).astype(int)
-    sizes = np.bincount(bins)
-    return np.bincount(bins, scores)[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0]
+    sizes = np.bincount(bins, weights)
+    return Bins(np.bincount(bins, weights * scores)[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0])

@@ -29,7 +29,7 @@ def fit_without_labels(task: Task, stated: Mapping[str, float]) -> WithoutLabels
 
     informed = np.isfinite(silver.sd)
     priors = map(prevalence.Unlabelled, silver.log_odds, silver.sd)
-    estimates = np.array([prevalence.summary(prevalence.without_labels(prior)) for prior in priors])
+    estimates = np.array([prevalence.without_labels(prior) for prior in priors])
     bases = np.where(informed, np.where(task.seeds.any(axis=0), "seeds", "name"), "nothing")
     table = prevalence.table(task.conditions, estimates, bases.tolist(), stated)
 
