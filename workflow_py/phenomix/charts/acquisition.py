@@ -1,8 +1,7 @@
-"""Which charts to read next: those that will teach the model most about the patients it is unsure of.
+"""Which charts to read next: those that teach the model to rank patients, and those that tell it the prevalence.
 
-Reading the most uncertain charts wastes the round on look-alikes and oddities. So the score is treated as a Gaussian
-process over records, and each pick is the chart that most reduces the variance of all uncertain patients' scores,
-given the charts read or picked before it (a greedy A-optimal design).
+A round has three parts. A few charts are random. Some are spread over all scores, likely controls included, which
+shows the level and slope of the probabilities. The rest are those that `optimal_design` expects to teach most.
 """
 
 import logging
@@ -11,24 +10,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from phenomix.charts.optimal_design import covariance, most_informative
 from phenomix.charts.sheets import blank_sheet
 from phenomix.charts.training import Labels, conditions_of, known_labels, labels_for, one_condition, training_patients
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source
+from phenomix.models.protocol import Classifier
 from phenomix.records.cohort import Cohort
 from phenomix.records.labels import labels_digest, read_patients
+from phenomix.records.sampling import BY_SCORE, RANDOM
 
 log = logging.getLogger(__name__)
 
 MOST_CHARTS = 1000  # On one sheet: the time grows with the cube of this.
-SHORTLIST = 300
-MOST_PATIENTS = 1000  # Of the charts already read, and of the patients who define the themes.
-N_THEMES = 50
-THEME_VARIANCE = 2  # Against about 1 for the tokens. With less, a rare condition is sought in too few kinds of patient.
-NOISE = 1.5  # The variance of a label that has been read.
-LEAST_DOUBT = 0.02  # A model with few labels is never as sure as it thinks.
+MOST_CONDITIONS = 100  # On one sheet. Nobody reads a chart for more.
+MOST_CANDIDATES = 50_000  # Of a larger cohort only a random sample is scored, which holds as many doubtful charts.
+SHORTLIST = 300  # The most doubtful charts, among which the informative ones are sought.
+MOST_READ = 1000  # Of the charts already read, those that the design takes into account.
+# The parts of a round, chosen on validation patients for both ranking and prevalence.
+RANDOM_SHARE, SPREAD_SHARE = 0.1, 0.4
+LIKELY_CONTROL = 0.2  # A probability under this, or else the lower half of the scores.
 
 
 def next_charts(
@@ -44,82 +46,86 @@ def next_charts(
 ) -> pd.DataFrame:
     """A blank sheet of the `n` charts most worth reading, for one condition or for all of the model's.
 
-    Nobody is offered who is already labelled, outside the training part of `split`, or in a table of `skip`.
-    A model with no conditions knows nothing yet, so the charts for `condition` are drawn at random.
+    Its last column records how each chart was drawn. Nobody is offered who is already labelled, outside the training
+    part of `split`, or in a table of `skip`. A model with no conditions gives random charts for `condition`.
     """
     if not 1 <= n <= MOST_CHARTS:
         raise InputError(f"A sheet holds 1 to {MOST_CHARTS:,} charts, not {n:,}. Small rounds teach the model most.")
-    untrained = not getattr(model, "conditions_", None)
-    if condition is not None:
-        conditions = [condition if untrained else one_condition(conditions_of(model), condition)]
-    elif untrained:
-        raise InputError("This model has no conditions yet. Name one with --condition to get random charts for it.")
-    else:
-        conditions = conditions_of(model)
-    given = known_labels(labels, cohort.patients).reindex(cohort.patients)
-    known = np.column_stack([labels_for(given, name).notna() for name in conditions])
-    training = cohort.patients.isin(training_patients(split, cohort.patients))
-    offered = ~known.all(axis=1) & training
+    trained = isinstance(model, Classifier) and bool(model.conditions_)
+    conditions = _conditions(model, condition, trained)
+    given = known_labels(labels, cohort.patients)
+    known = np.column_stack([cohort.patients.isin(labels_for(given, name).dropna().index) for name in conditions])
+    training = training_patients(split, cohort.patients)
+    offered = ~known.all(axis=1) & cohort.patients.isin(training)
     for table in skip:
         offered &= ~cohort.patients.isin(read_patients(table, patients=cohort.patients)["patient_id"])
     if not offered.any():
         raise InputError("Every patient is already labelled or set aside, so no chart is left to read.")
     if offered.sum() < n:
-        log.info("Only %d charts are left to read.", offered.sum())
+        log.info("Only %d charts are left to read.", n := int(offered.sum()))
 
-    random = np.random.default_rng(random_state)
-    if untrained:
-        return blank_sheet(cohort.patients[random.permutation(np.flatnonzero(offered))[:n]], conditions)
-    if labels_digest(given[training]) != model.labels_digest_:
+    # The labels enter the seed, or every round would shuffle the cohort in the same way.
+    rng = np.random.default_rng([random_state, int(known.sum())])
+    shuffled = rng.permutation(np.flatnonzero(offered))
+    if not trained:
+        return blank_sheet(cohort.patients[shuffled[:n]], conditions, [RANDOM] * n)
+    if labels_digest(given[given.index.isin(training)]) != model.labels_digest_:
         log.warning(
             "These are not the labels that the model was fitted on. If a round is left out, its charts may be picked "
             "again. If one is new, fit again first for better picks."
         )
-    scores = model.predict_proba(cohort)[conditions].to_numpy()
-    doubt = scores * (1 - scores)
-    shortlist = _top((doubt * ~known).sum(axis=1), offered, SHORTLIST + 2 * n, random)
-    read = _top(doubt.sum(axis=1), np.all(known, axis=1), MOST_PATIENTS, random)
-    covariance = _covariance(cohort.matrix(model.vocabulary_), np.r_[shortlist, read], random)
-    picks = shortlist[_most_informative(covariance, (doubt * ~known)[shortlist], min(n, len(shortlist)))]
-    # In random order, so that a row's place says nothing about its score.
-    return blank_sheet(cohort.patients[random.permutation(picks)], conditions)
+    n_random = _rounded(RANDOM_SHARE * n, rng)
+    rows = np.sort(np.r_[shuffled[n_random:MOST_CANDIDATES], np.flatnonzero(known.all(axis=1))[:MOST_CANDIDATES]])
+    candidates = cohort.select(cohort.patients[rows]).read(model.reader_)
+    picked = rows[_by_score(model, candidates, conditions, known[rows], n - n_random, rng)]
+    designs = pd.Series([RANDOM] * n_random + [BY_SCORE] * len(picked), np.r_[shuffled[:n_random], picked])
+    designs = designs.sample(frac=1, random_state=rng)  # So that a row's place says nothing about its score.
+    return blank_sheet(cohort.patients[designs.index], conditions, designs)
 
 
-def _top(values: np.ndarray, among: np.ndarray, n: int, random: np.random.Generator) -> np.ndarray:
-    rows = random.permutation(np.flatnonzero(among))  # Ties fall at random, not by id.
+def _conditions(model: Any, condition: str | None, trained: bool) -> list[str]:
+    if condition is not None:
+        return [one_condition(conditions_of(model), condition) if trained else condition]
+    if not trained:
+        raise InputError("This model has no conditions yet. Name one with --condition to get random charts for it.")
+    if len(model.conditions_) > MOST_CONDITIONS:
+        raise InputError(f"The model has {len(model.conditions_):,} conditions. Name one with --condition.")
+    return conditions_of(model)
+
+
+def _by_score(
+    model: Classifier, cohort: Cohort, conditions: list[str], known: np.ndarray, n: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Rows of `cohort`: the charts spread over all scores, then the informative ones."""
+    if n == 0:
+        return np.zeros(0, int)
+    scores = model.predict_proba(cohort, conditions).to_numpy()
+    variance, read = scores * (1 - scores), known.all(axis=1)
+    unread = rng.permutation(np.flatnonzero(~read))  # Ties fall at random, not by id.
+    spread = unread[_spread(scores[unread], _rounded(SPREAD_SHARE / (1 - RANDOM_SHARE) * n, rng), rng)]
+
+    doubt = variance * ~known
+    shortlist = _top(doubt.sum(axis=1), unread[~np.isin(unread, spread)], SHORTLIST + 2 * n)
+    seen = _top(variance.sum(axis=1), np.r_[np.flatnonzero(read), spread], MOST_READ)
+    alike = covariance(cohort.matrix(model.vocabulary_), np.r_[shortlist, seen], rng)
+    return np.r_[spread, shortlist[most_informative(alike, doubt[shortlist], n - len(spread))]]
+
+
+def _spread(scores: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Evenly through the scores, at a rate that follows the label's SD: Neyman's allocation for a prevalence."""
+    order = np.argsort(scores.mean(axis=1), kind="stable")
+    sd = np.sqrt((scores * (1 - scores)).mean(axis=1))[order] + 1e-3
+    steps = (np.arange(n) + rng.random()) / max(n, 1) * sd.sum()
+    places = np.searchsorted(sd.cumsum(), steps).clip(max=len(order) - 1)
+    if n and scores[order[places[0]]].mean() > LIKELY_CONTROL:
+        places[0] = min(places[0], rng.integers(1 + len(order) // 2))
+    return order[np.unique(places)]
+
+
+def _rounded(number: float, rng: np.random.Generator) -> int:
+    """Up or down at random, so that small rounds still have each part in its share."""
+    return int(number + rng.random() - 1e-9)
+
+
+def _top(values: np.ndarray, rows: np.ndarray, n: int) -> np.ndarray:
     return rows[np.argsort(-values[rows], kind="stable")[:n]]
-
-
-def _covariance(counts: sparse.csr_array, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """How alike these patients' records are, in their tokens (tf-idf) and in their themes (latent semantics)."""
-    idf = 1 + np.log((1 + counts.shape[0]) / (1 + np.bincount(counts.indices, minlength=counts.shape[1])))
-    typical = random.permutation(counts.shape[0])[:MOST_PATIENTS]
-    tfidf = counts[np.r_[rows, typical]].astype(float)
-    tfidf.data = (1 + np.log(tfidf.data)) * idf[tfidf.indices]
-    tfidf = sparse.diags_array(1 / np.sqrt(tfidf.power(2).sum(axis=1) + 1e-12)) @ tfidf
-    alike = (tfidf @ tfidf.T).toarray()
-
-    own, others = slice(len(rows)), slice(len(rows), None)
-    alike -= alike[others].mean(axis=0)  # Centred on the typical patient.
-    alike -= alike[:, others].mean(axis=1, keepdims=True)
-    power, directions = np.linalg.eigh(alike[others, others])
-    themes = alike[own, others] @ directions[:, -N_THEMES:] / np.sqrt(power[-N_THEMES:].clip(1e-6))
-    themes /= np.linalg.norm(themes, axis=1, keepdims=True) + 1e-6
-    return alike[own, own] + THEME_VARIANCE * themes @ themes.T
-
-
-def _most_informative(covariance: np.ndarray, doubt: np.ndarray, n: int) -> list[int]:
-    """Pick among the first rows, which `doubt` weighs by condition. The later rows have been read."""
-    new, old = slice(len(doubt)), slice(len(doubt), None)
-    noisy = covariance[old, old] + NOISE * np.eye(len(covariance) - len(doubt))
-    left = covariance[new, new] - covariance[new, old] @ np.linalg.solve(noisy, covariance[old, new])
-    # As in a logistic regression, a label tells more where there is more doubt.
-    most = doubt.max(axis=1, keepdims=True) + 1e-12
-    stakes, noise = doubt / most @ doubt.T, 1 / (4 * most[:, 0].clip(LEAST_DOUBT))
-    picks: list[int] = []
-    for _ in range(n):
-        gain = np.einsum("ij,ij,ij->i", left, left, stakes) / (left.diagonal() + noise)
-        gain[picks] = -1
-        picks.append(pick := int(gain.argmax()))
-        left -= np.outer(left[pick], left[pick] / (left[pick, pick] + noise[pick]))
-    return picks

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from phenomix.cli import chart_options, options
+from phenomix.cli import chart_options, fit_options, options
 
 
 @click.command("next-charts")
@@ -15,6 +15,8 @@ from phenomix.cli import chart_options, options
 @click.option("--condition", help="Pick for this condition alone.  [default: all of the model's]")
 @chart_options.split
 @click.option("--skip", type=options.FILE, multiple=True, help="A table of patients never to pick. Can be repeated.")
+@options.source_check
+@options.threads
 @options.seed
 @options.output_file("The sheet to fill in: .xlsx or .csv.")
 def next_charts(
@@ -25,17 +27,21 @@ def next_charts(
     condition: str | None,
     split: Path | None,
     skip: tuple[Path, ...],
+    source_check: bool,
+    threads: int | None,
     seed: int,
     output: Path,
 ) -> None:
     """Pick the charts most worth reading next."""
     from phenomix.charts import acquisition, sheets
-    from phenomix.models.store import load
     from phenomix.records.cohort import Cohort
 
     sheets.require_new(output)
+    fitted, cohort = fit_options.scorer(model, threads, source_check), Cohort.from_events(events, dated=False)
     sheet = acquisition.next_charts(
-        load(model), Cohort.from_events(events), labels, charts, condition, split=split, skip=skip, random_state=seed
+        fitted, cohort, labels, charts, condition, split=split, skip=skip, random_state=seed
     )
     sheets.write_sheet(sheet, output)
-    click.echo(f"Wrote {len(sheet)} charts to {output}. Fill in 1 or 0, then give it to fit as one more --labels.")
+    click.echo(
+        f"Wrote {len(sheet)} charts to {output}. Fill in 1 or 0, keep the last column, and give it to fit as --labels."
+    )

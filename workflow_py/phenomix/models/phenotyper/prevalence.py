@@ -141,11 +141,11 @@ def _log_prior() -> np.ndarray:
 
 
 def _log_silver(silver: Unlabelled) -> np.ndarray:
-    """What the estimate without labels multiplies the prior by. It averages to 1."""
+    """What turns the prior into the estimate without labels: a t distribution with about its 95% interval."""
     if not np.isfinite(silver.sd):
         return np.zeros(len(LOG_ODDS))
-    student = -(TAIL + 1) / 2 * np.log1p(((LOG_ODDS - silver.log_odds) / max(silver.sd, STEP)) ** 2 / TAIL)
-    ratio = np.exp(student - logsumexp(student + _log_prior()))
+    student = -(TAIL + 1) / 2 * np.log1p(((LOG_ODDS - silver.log_odds) / max(0.8 * silver.sd, STEP)) ** 2 / TAIL)
+    ratio = np.exp(student - logsumexp(student) - _log_prior())
     return np.log(silver.belief * ratio + 1 - silver.belief + 1e-300)
 
 
