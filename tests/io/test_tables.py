@@ -338,3 +338,14 @@ def test_a_code_for_missing_among_answers_is_named():
 
 def test_blank_rows_are_listed(write):
     assert read_table(write("t.csv", "a,b\n1,2\n,\n3,4\n")).attrs["blank_rows"] == (3,)
+
+
+def test_a_header_may_be_very_long(write):
+    names = [f"{number} {'x' * 500}" for number in range(300)]
+    assert list(read_table(write("t.csv", [names, range(300)]))) == names
+    assert read_table(write("t.csv", f"a,b\n1,{'x' * 200_000}\n"), ["a"])["b"].str.len().tolist() == [200_000]
+
+
+def test_a_sheet_shows_dates_without_a_time_as_dates(tmp_path):
+    write_table(pd.DataFrame({"id": ["a", "b"], "day": pd.to_datetime(["2014-12-14", None])}), tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx")["day"].fillna("").tolist() == ["2014-12-14", ""]

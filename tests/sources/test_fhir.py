@@ -68,8 +68,17 @@ def test_only_a_condition_that_the_patient_has_makes_a_case(export, caplog):
         condition("j")
         | {"code": {"coding": [*concept(SNOMED, "84114007")["coding"], *concept(ICD10, "I50")["coding"]]}},
     ]
-    out = export(resources, "abcdefghij")
-    assert cases(out) == "aj" and out.labels.notna().all(axis=None)
+    family = [concept("urn:example:categories", "family-history")]
+    resources += [
+        condition("k", category=family),
+        condition("l") | {"code": concept(ICD10, "I50.9") | {"text": "Rule out heart failure"}},
+        resource("Observation", "m", code=concept(ICD10, "I50.9"), category=family),
+        resource("Observation", "n", code=concept(ICD10, "I50.9"), valueString="Negative"),
+        resource("Observation", "o", code=concept(ICD10, "I50.9"), valueBoolean=True),
+        resource("Condition", "p"),
+    ]
+    out = export(resources, "abcdefghijklmnop")
+    assert list(out.answers.values()) == ["100000?00100001?"]
     assert out.dropped["Condition", "refuted"] == 2
     assert any(token.startswith("suspected") for token in out.tokens("d", "diagnoses"))
     assert "FamilyMemberHistory (1)" in caplog.text
@@ -184,12 +193,19 @@ def test_drugs(export):
             given("Medication/1"),
             given("Medication/1", status="not-done"),
             given("Medication/mix"),
+            order("") | {"medicationCodeableConcept": concept("http://example.org/drug-names", "Ondansetron")},
             given("#m", contained=[{"resourceType": "Medication", "id": "m", "code": drug("metformin")}]),
             {"resourceType": "Medication", "id": "1", "code": drug("vancomycin")},
             {"resourceType": "Medication", "id": "mix", "ingredient": mixed},
         ]
     )
-    assert out.tokens("a", "medications") == {"aspirin": 1, "vancomycin": 2, "saline": 1, "metformin": 1}
+    assert out.tokens("a", "medications") == {
+        "aspirin": 1,
+        "vancomycin": 2,
+        "saline": 1,
+        "ondansetron": 1,
+        "metformin": 1,
+    }
 
 
 def test_each_note_is_read_once(export):
@@ -205,6 +221,8 @@ def test_each_note_is_read_once(export):
             document(attachment(text("ménière"), "text/plain; charset=ISO-8859-1", "latin-1")),
             document({"contentType": "text/plain", "url": "Binary/1"}),
             {"resourceType": "Binary", "id": "1"} | attachment(text("wheeze")),
+            document(attachment(f"<html><body><div class='x'>{text('gout')}</div></body></html>", "text/html")),
+            document(attachment(rf"{{\rtf1\ansi{{\fonttbl{{\f0 Arial;}}}}\pard {text('rales')}}}", "text/rtf")),
             document(attachment(text("draft")), id="draft"),
             document(attachment(text("signed")), relatesTo=replacing),
             document(attachment(text("mistake")), docStatus="entered-in-error"),
@@ -213,7 +231,9 @@ def test_each_note_is_read_once(export):
             document({"contentType": "text/plain", "data": "!"}),
         ]
     )
-    assert out.tokens("a", "notes") == dict.fromkeys(["edema", "effusion", "meniere", "wheeze", "signed"], 30)
+    assert out.tokens("a", "notes") == dict.fromkeys(
+        ["edema", "effusion", "meniere", "wheeze", "signed", "gout", "rales"], 30
+    )
     assert [n for (table, _), n in out.dropped.items() if table == "DocumentReference"] == [0, 1, 1, 1, 1, 1]
 
 
@@ -223,6 +243,8 @@ def test_each_note_is_read_once(export):
         (b'{"resourceType": "Condition", "note": "SECRET', "not a whole JSON object"),
         (json.dumps(condition(recordedDate="01/02/2024", note="SECRET")).encode(), "a date is not like"),
         (b'{"resourceType": "Patient", "id": "SECRET\xe9"}', "not UTF-8"),
+        (b'{"id": "SECRET"}', "no resourceType"),
+        (json.dumps({"resourceType": "Bundle", "entry": [{"resource": condition()}]}).encode(), "a Bundle of"),
     ],
 )
 def test_a_bad_line_is_named_and_never_quoted(tmp_path, run, monkeypatch, line, message):

@@ -8,7 +8,7 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -74,12 +74,17 @@ class Layout:
     @classmethod
     def of(cls, path: Path, required: Sequence[str]) -> "Layout":
         with open_bytes(path) as stream:
-            head = codecs.getincrementaldecoder("utf-8-sig")("replace").decode(stream.read(1 << 17))
+            start = stream.read(1 << 17)
+            if max(start.count(b"\n"), start.count(b"\r")) < 3:  # Thousands of columns, such as one for each phecode.
+                start += stream.read(BLOCK_BYTES)
+        head = codecs.getincrementaldecoder("utf-8-sig")("replace").decode(start)
         lines = list(islice(io.StringIO(head, newline=""), HEADER_ROWS))
         candidates = []
         for separator in ",;\t|":
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-            rows = [(cells, reader.line_num) for cells in reader]
+            rows: list[tuple[list[str], int]] = []
+            with suppress(csv.Error):  # A cell too long for Python's reader: a note, or a row of another separator.
+                rows.extend((cells, reader.line_num) for cells in reader)
             if found := _find_header([cells for cells, _ in rows], required):
                 merit, at = found
                 candidates.append(

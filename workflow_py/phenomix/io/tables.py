@@ -126,7 +126,8 @@ def read_chunks(
 @contextmanager
 def files_read() -> Iterator[set[Path]]:
     """Collect the files that are read to their end within the block, with links resolved."""
-    token = _files_read.set(found := set())
+    found: set[Path] = set()
+    token = _files_read.set(found)
     try:
         yield found
     finally:

@@ -63,6 +63,8 @@ def _write_sheet(frames: Iterator[pd.DataFrame], path: Path) -> None:
         if sum(part.size for part in parts) > SHEET_CELLS:
             raise InputError(f"{path.name} would have over {SHEET_CELLS:,} cells. Write .csv or .parquet.")
     frame = pd.concat(parts)
+    for name, times in frame.select_dtypes("datetime").items():  # As in CSV: dates alone, if none has a time.
+        frame[name] = times.astype(str).where(times.notna())
     book = Workbook()
     sheet = book.active
     for row, values in enumerate([frame.columns, *frame.itertuples(index=False)], 1):

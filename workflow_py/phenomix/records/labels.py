@@ -131,8 +131,9 @@ def read_label_files(sources: Labels, patients: Iterable[str] | None = None) -> 
     """Each table's labels apart, with one spelling of each condition. They must not disagree."""
     files = []
     spellings: dict[str, str] = {}
-    origins: list[tuple[pd.DataFrame, str, pd.Series, pd.Series]] = []
-    for source in [] if sources is None else sources if isinstance(sources, list | tuple) else [sources]:
+    origins: dict[str, list[tuple[pd.DataFrame, pd.Series, pd.Series]]] = {}  # By condition: table, rows, labels.
+    listed: Any = [] if sources is None else sources if isinstance(sources, list | tuple) else [sources]
+    for source in listed:
         source = source.to_frame() if isinstance(source, pd.Series) else source
         table, own = read_answers(source, (), ("condition", "label", DRAW))
         columns, unsure, skipped = _conditions(table.drop(columns=DRAW, errors="ignore"))
@@ -143,10 +144,9 @@ def read_label_files(sources: Labels, patients: Iterable[str] | None = None) -> 
         for name, values in columns.items():
             name, values = spellings.setdefault(key(name), name), values.dropna()
             found[name] = labels = values.set_axis(pd.Index(table["patient_id"][values.index], dtype=str))
-            for other, other_name, rows, earlier in origins:
-                if other_name == name:
-                    _require_agreement(table.loc[values.index], labels, other, rows, earlier, name)
-            origins.append((table, name, pd.Series(values.index, labels.index), labels))
+            for other, rows, earlier in origins.setdefault(name, []):
+                _require_agreement(table.loc[values.index, []], labels, other, rows, earlier, name)
+            origins[name].append((table, pd.Series(values.index, labels.index), labels))
         ids = pd.Index(table["patient_id"].unique(), dtype=str, name="patient_id").sort_values()
         ids = ids if patients is None else ids[ids.isin(patients)]
         path = None if isinstance(source, pd.DataFrame) else Path(source).resolve()

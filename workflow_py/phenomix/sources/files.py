@@ -76,7 +76,9 @@ def name_unread(folder: Path, read: Collection[Path], output: Path) -> list[str]
 
 
 def _table_among(entries: list[Path], name: str) -> list[Path]:
-    whole, shards, folders = [], [], []
+    whole: list[Path] = []
+    shards: list[Path] = []
+    folders = []
     for path in entries:
         found = re.fullmatch(rf"{re.escape(name)}(?P<shard>{SHARD})?(?P<ending>{ENDING})?", path.name, re.IGNORECASE)
         if found and path.is_dir() and not found["shard"]:

@@ -29,6 +29,7 @@ from phenomix.sources.tables import Store
 log = logging.getLogger(__name__)
 
 SIMULATED = "SIMULATED.txt"
+URL = r"^[\w+:]+:/|:.*@|(password|pwd)="
 LABELS = "labels.csv"
 OUTPUTS = ("events.parquet", LABELS, "split.csv")
 ACCOUNTS = ("attrition.csv", "coverage.csv", RECORD)
@@ -79,8 +80,8 @@ def prepare(
 
 
 def _is_url(place: str | PathLike[str]) -> bool:
-    """Or a mistyped one, whose password a message about a missing folder would show."""
-    return not Path(place).is_dir() and bool(re.search(r"^[\w+:]+:/|:.*@|(password|pwd)=", os.fspath(place), re.I))
+    """Or a mistyped one, whose password a message about a missing folder, or pathlib's on a long name, would show."""
+    return bool(re.search(URL, os.fspath(place), re.IGNORECASE)) and not os.path.isdir(place)  # noqa: PTH112
 
 
 def _prepare(store: Store, format: str, output: Path, chosen: Choices, threads: int) -> Prepared:

@@ -1,7 +1,8 @@
 """A live database's tables, streamed through SQLAlchemy. Only the needed columns and patients leave the server."""
 
+import logging
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +17,8 @@ from phenomix.io.readers import BLOCK_BYTES, Chunks, match_columns
 from phenomix.io.tables import key, text
 from phenomix.sources.connection import create_engine, parse_url, public_name, querying, read_only
 from phenomix.sources.tables import Among
+
+log = logging.getLogger(__name__)
 
 PATIENT = "person_id"
 VOCABULARY = ("concept", "concept_ancestor", "concept_relationship")
@@ -41,6 +44,8 @@ def open_database(url: str, schema: str | None = None, vocabulary_schema: str | 
         )
         if not database.names(schema):
             raise InputError(f"{database} has no tables. {_schemas(inspector)}")
+        if not database.find("concept"):
+            log.warning("There is no table concept, so concepts have no names or codes. See --vocabulary-schema.")
         yield database
 
 
@@ -91,7 +96,7 @@ class Database:
             raise InputError(f"{self} has both {found[0]} and {found[1]}. Name a schema with one of them.")
         return [DatabaseTable(self, schema, table) for table in found]
 
-    def stream(self, query: sa.Select[Any]) -> Iterator[pa.Table]:
+    def stream(self, query: sa.Select[Any]) -> Generator[pa.Table, None, None]:
         """Each query has a connection of its own, so that one can start while another is under way."""
         with read_only(self.inspector.engine) as connection:
             if self.snapshot:

@@ -130,7 +130,7 @@ def raw_table(
 def _tables(parts: Sequence[Part]) -> list[Table]:
     """Shards in several folders often share a name, so theirs start from the folder that holds them all."""
     paths = [part for part in parts if isinstance(part, Path)]
-    top = Path(os.path.commonpath([path.absolute().parent for path in paths] or ["/"]))
+    top = Path(os.path.commonpath([path.absolute().parent for path in paths] or [Path()]))
     return [File(part, str(part.absolute().relative_to(top))) if isinstance(part, Path) else part for part in parts]
 
 

@@ -25,6 +25,7 @@ from phenomix.sources.fhir.ndjson import blocks
 from phenomix.sources.fhir.resources import IDENTITY, MACROS, RESOURCES, RESULT, Columns
 
 ELEMENT = r"(?<!')\$(\w+(?:\.\w+|\[\d+\])*)"
+ONE_A_LINE = "A bulk export has one resource a line."
 BATCH_ROWS = 4096  # DuckDB gives each thread whole batches.
 
 
@@ -51,12 +52,14 @@ class Flattening:
     scratch: Path
     concepts: dict[str, int] = field(default_factory=dict)  # By a CodeableConcept's JSON.
     counts: Counter[str] = field(default_factory=Counter)  # Resources of each type, wanted or not.
+    with_resources: set[int] = field(default_factory=set)  # Files.
+    strays: dict[int, int] = field(default_factory=dict)  # By file, its first line that is no resource.
     writers: dict[str, ParquetWriter] = field(default_factory=dict)
 
     def run(self) -> "Flattening":
         self.db.execute(MACROS)
         with ExitStack() as stack:
-            nothing = pa.table({"line": np.arange(0), "json": pa.array([], pa.string()), "file": np.int32([])})
+            nothing = pa.table({"line": np.arange(0), "json": pa.array([], pa.string()), "file": np.zeros(0, np.int32)})
             for kind in RESOURCES:
                 schema = self._finished(kind, self._extracted(kind, nothing)).schema
                 self.writers[kind] = stack.enter_context(ParquetWriter(self._path(kind), schema, compression="lz4"))
@@ -81,12 +84,15 @@ class Flattening:
         """A block is nearly always of one type, so it is first read as that of its first line."""
         guess = self._first_type(block)
         first = self._extracted(guess, block).sort_by([("file", "ascending"), ("line", "ascending")])
+        self._require_types(first.select(["file", "line", "kind"]))
         for kind in filter(None, first["kind"].unique().to_pylist()):
             chosen = pc.equal(first["kind"], kind)
             self.counts[kind] += pc.sum(chosen).as_py()
             if kind in self.wanted:
                 rows = first.filter(chosen) if kind == guess else self._extracted(kind, block.filter(chosen))
                 self._require_dates(rows)
+                if kind == "Bundle" and pc.any(rows["filled"]).as_py():
+                    self._refuse(rows.filter(rows["filled"]), f"this is a Bundle of resources. {ONE_A_LINE}")
                 self.writers[kind].write_table(self._finished(kind, rows))
                 for number in rows["file"].unique().to_pylist():
                     mark_read(self.files[number])
@@ -106,12 +112,20 @@ class Flattening:
         except duckdb.InvalidInputException:
             bad = self.db.sql("SELECT file, line FROM block WHERE NOT json_valid(json)").to_arrow_table()
         if len(bad):
-            self._refuse(bad, "this is not a whole JSON object. If the file is cut off, copy it again; it needs "
-                         "one resource a line.")  # fmt: skip
+            self._refuse(bad, f"this is not a whole JSON object. If the file is cut off, copy it again. {ONE_A_LINE}")
         if len(block) == 1:
             self._refuse(block, f"an element of this {kind} does not have the type that FHIR R4 gives it.")
         half = len(block) // 2  # DuckDB's own message would quote the record, and does not give the line.
         return pa.concat_tables([self._extracted(kind, block[:half]), self._extracted(kind, block[half:])])
+
+    def _require_types(self, rows: pa.Table) -> None:
+        typed = rows["kind"].is_valid()
+        self.with_resources.update(rows["file"].filter(typed).unique().to_pylist())
+        for row in rows.filter(pc.invert(typed)).group_by("file").aggregate([("line", "min")]).to_pylist():
+            self.strays.setdefault(row["file"], row["line_min"])
+        for number in sorted(self.with_resources & self.strays.keys()):  # A file of strays alone is a client's log.
+            place = f"{self.files[number].name}, line {self.strays[number]}"
+            raise InputError(f"{place}: it has no resourceType. {ONE_A_LINE}")
 
     def _require_dates(self, rows: pa.Table) -> None:
         for cells in rows.columns:

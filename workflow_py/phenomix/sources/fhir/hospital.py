@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from phenomix.io.errors import InputError
-from phenomix.records.code_systems import NAMES, coding
+from phenomix.records.code_systems import ICD, NAMES, coding
 from phenomix.records.database import connect, parquet, quoted
-from phenomix.sources.extract import Code, Feed, Hospital, Meaning, Wanted, doubt_in, meaning_of, patients_in
+from phenomix.sources.extract import Code, Feed, Hospital, Meaning, Wanted, doubt_in, doubted, meaning_of, patients_in
 from phenomix.sources.fhir.flatten import Flattening
 from phenomix.sources.fhir.links import link
 from phenomix.sources.fhir.resources import RESOURCES
@@ -109,17 +109,20 @@ def _with_results(feed: Feed) -> Feed:
     flags = " ".join(f"WHEN interpretation IN {codes} THEN '{flag}'" for flag, codes in FLAGS.items())
     findings = " ".join(f"WHEN '{code}' THEN '{word}'" for code, word in FINDINGS.items())
     comparator = f"coalesce(comparator, {comparator_in('words')})"
-    finding = f"CASE interpretation {findings} END"
+    # Of free text, only a few set words are kept.
+    said = "CASE WHEN lower(words) IN ('yes', 'no') THEN lower(words) END"
+    result = f"coalesce(answer, {word_in('words', value)}, {said}, CASE interpretation {findings} END)"
+    other_source = f"CASE WHEN measured = 'false' AND {value} IS NULL THEN 'observations' END"
+    columns = ["doubt", "measured", "absent", "comparator", "unit", "interpretation", "answer", "words"]
     return replace(
         feed,
-        optional=[*feed.optional, "measured", "absent", "comparator", "unit", "interpretation", "answer", "words"],
+        optional=[*feed.optional, *columns],
         numbers=["value", "low", "high"],
-        code=["code", "NULL", f"CASE WHEN measured = 'false' AND {value} IS NULL THEN 'observations' END", "answer"],
+        code=["code", "doubt", other_source, result],
         value=value,
         unit="unit",
         flag=range_flag(value, "low", "high", f"CASE {flags} ELSE 'unrated' END", comparator),
-        result=f"CASE WHEN answer IS NULL THEN coalesce({word_in('words', value)}, {finding}) END",
-        drops=feed.drops | {"has no result": "absent = 'true'"},
+        drops=feed.drops | {"has no result": "absent = 'true'", "has no code": "code IS NULL"},
     )
 
 
@@ -136,19 +139,28 @@ def _parsed(text: str) -> dict[str, Any]:
 
 
 def _meaning(
-    source: str, concept: dict[str, Any], doubt: str | None = None, other: str | None = None, answer: str | None = None
+    source: str,
+    concept: dict[str, Any],
+    doubt: str | None = None,
+    other_source: str | None = None,
+    result: str | None = None,
 ) -> Meaning:
     """Of a CodeableConcept. A well-known system's name for it comes first, as other hospitals will share that."""
-    source, listed = other or source, concept.get("coding")
+    source, listed = other_source or source, concept.get("coding", [])
     stated = [one for one in (listed if isinstance(listed, list) else [listed]) if _is_code(one)]
     coded = [(coding(one.get("system"), str(one["code"])), one.get("display")) for one in stated]
     coded.sort(key=lambda pair: pair[0].system not in NAMES)
+    codings, text = [one for one, _ in coded], str(concept.get("text", "")) or None
     name = next((str(display) for _, display in coded if display), concept.get("name"))
-    codings, text = [one for one, _ in coded], concept.get("text")
-    if source == "observations":
-        doubt = doubt_in(answer)
-    meaning = meaning_of(source, codings, name, text=None if text is None else str(text), doubt=doubt)
-    return meaning._replace(result=answer.lower()) if answer and not doubt else meaning
+    if codings and codings[0].system not in NAMES and not (name or text):  # A system's URL would make a poor token.
+        system, code = codings[0]
+        name = code if re.search(r"[^\W\d]{3}", code) else f"{system.rpartition('/')[2]} {code}"
+    meaning = meaning_of(source, codings, name, text=text)
+    if source in ("diagnoses", "observations") or any(one.system in ICD for one in codings):
+        # A code whose own name is "screening for ..." or "family history of ..." means just that.
+        diagnosis = any(one.system in (*ICD, "snomed") for one in codings)
+        doubt = doubt or (doubt_in(text, result) if diagnosis and not doubt_in(meaning.token) else None)
+    return doubted(meaning, doubt) if doubt else meaning._replace(result=(result or "").lower())
 
 
 def _is_code(one: Any) -> bool:

@@ -10,15 +10,16 @@ from phenomix.sources.fhir.flatten import Flattening
 from phenomix.sources.fhir.resources import RESOURCES
 
 # Exports overlap when one is taken since an earlier date, and a server may repeat a resource within one.
+# The rows of a panel share an id too, but they also share their line.
 LATEST = """
     CREATE TABLE outdated_{kind} AS
     SELECT file, line FROM (
         SELECT DISTINCT id, updated, file, line FROM raw_{kind} WHERE hash(id) IN (
-            SELECT hash(id) FROM raw_{kind} WHERE id IS NOT NULL GROUP BY ALL HAVING {repeated}))
+            SELECT hash(id) FROM raw_{kind} WHERE id IS NOT NULL GROUP BY ALL
+            HAVING min(file::BIGINT << 40 | line) < max(file::BIGINT << 40 | line)))
     QUALIFY row_number() OVER (PARTITION BY id ORDER BY try_cast(updated AS TIMESTAMPTZ) DESC, file DESC, line DESC) > 1
     UNION SELECT file, line FROM raw_{kind} SEMI JOIN deleted ON deleted.type = '{kind}' AND deleted.id = raw_{kind}.id;
-    CREATE VIEW {kind} AS FROM raw_{kind} ANTI JOIN outdated_{kind} USING (file, line)"""
-REPEATED = "min(file::BIGINT << 40 | line) < max(file::BIGINT << 40 | line)"  # A panel's rows share their line.
+    CREATE VIEW "{kind}" AS FROM raw_{kind} ANTI JOIN outdated_{kind} USING (file, line)"""
 DELETED = """
     CREATE TABLE deleted AS SELECT split_part(url, '/', -2) AS type, split_part(url, '/', -1) AS id
     FROM (SELECT unnest(deleted) AS url FROM raw_Bundle)"""
@@ -36,7 +37,8 @@ ALIASES = """
     FROM survivors UNION ALL SELECT alias, min(id) FROM identified GROUP BY alias HAVING min(id) = max(id)"""
 INGREDIENTS = """
     SELECT id, i->>'itemCodeableConcept' AS code, target(i->>'$.itemReference.reference', 'Medication') AS item
-    FROM (SELECT id, unnest(items(ingredients)) AS i FROM Medication WHERE code IS NULL)"""
+    FROM (SELECT id, unnest(items(ingredients)) AS i FROM Medication WHERE code IS NULL)
+    WHERE (i->>'isActive') IS DISTINCT FROM 'false'"""
 DRUGS = """
     CREATE TABLE drugs AS SELECT id AS medication, code FROM Medication WHERE code IS NOT NULL
     UNION ALL SELECT i.id, coalesce(i.code, m.code) FROM ingredients i LEFT JOIN Medication m ON m.id = i.item"""
@@ -83,7 +85,7 @@ def link(flat: Flattening) -> dict[str, Path]:
     db = flat.db
     db.execute(DELETED)
     for kind in RESOURCES:
-        db.execute(LATEST.format(kind=kind, repeated=REPEATED).replace(f"VIEW {kind}", f'VIEW "{kind}"'))
+        db.execute(LATEST.format(kind=kind))
     db.execute(ALIASES)
     findings = "SELECT * EXCLUDE (text, conclusion), unnest(items(findings))::TEXT AS code FROM DiagnosticReport"
     for name, query in {"ingredients": INGREDIENTS, "findings": findings}.items():
@@ -95,9 +97,9 @@ def link(flat: Flattening) -> dict[str, Path]:
         rows = f"""
             SELECT t.* EXCLUDE (id, updated, file, line) REPLACE (coalesce(a.id, patient) AS patient)
             FROM ({query}) t LEFT JOIN aliases a ON a.alias = t.patient"""
-        if db.execute(f"COPY ({rows}) TO {quoted(path)} (COMPRESSION lz4, ROW_GROUP_SIZE_BYTES '32MB')").fetchall()[0][
-            0
-        ]:
+        copy = f"COPY ({rows}) TO {quoted(path)} (COMPRESSION lz4, ROW_GROUP_SIZE_BYTES '32MB')"
+        [(n_rows,)] = db.execute(copy).fetchall()
+        if n_rows:
             written[name] = path
     return written
 

@@ -29,12 +29,16 @@ MACROS = r"""
 """
 
 
+# A modifier extension may reverse what a resource means, and the specification forbids ignoring one.
+MODIFIED = "$modifierExtension[0] IS NOT NULL"
+
+
 def _dropped(*statuses: str, **others: str) -> str:
-    """A modifier extension may reverse what a resource means, and the specification forbids ignoring one."""
+    """With these `statuses`, or for `others`: each a reason and its test."""
     listed = ", ".join(f"'{status}'" for status in ("entered-in-error", *statuses))
     reasons = "".join(f"WHEN {test} THEN '{why.replace('_', ' ')}' " for why, test in others.items())
     return f"""CASE WHEN $status IN ({listed}) THEN replace($status, '-', ' ') {reasons}
-        WHEN $modifierExtension[0] IS NOT NULL THEN 'has a modifier extension' END"""
+        WHEN {MODIFIED} THEN 'has a modifier extension' END"""
 
 
 IDENTITY = {"id": "$id", "updated": "$meta.lastUpdated"}
@@ -50,6 +54,7 @@ DRUG = {
         IF '#' || (m->>'id') = $medicationReference.reference][1] END, free_text($medicationReference.display))""",
     "medication": "target($medicationReference.reference, 'Medication')",
 }
+FAMILY = "CASE WHEN regexp_matches($category, '[Ff]amily.[Hh]istory') THEN 'family history' END"
 IN_CONTEXT = {"encounter": "target($context.reference, 'Encounter')"}
 
 # Only one range that is the normal one, in the value's own unit, says what is high or low for this patient.
@@ -91,24 +96,25 @@ RESOURCES: dict[str, Columns] = {
     },
     "Condition": {
         **EVENT,
-        "code": "$code",
+        # A diagnosis that cannot be read stays, so that its patient is not taken for a control.
+        "code": f"""CASE WHEN {MODIFIED} THEN free_text('condition with a modifier extension')
+            ELSE coalesce($code, free_text('condition without a code')) END""",
         "time": "least(moment(coalesce($onsetDateTime, $onsetPeriod.start, $onsetPeriod.end)), moment($recordedDate))",
         "known": "moment($recordedDate)",
         # Without a date of recording, only its encounter tells when it was known.
         "billed": "says($category, 'encounter-diagnosis') OR $recordedDate IS NULL",
-        "doubt": """CASE WHEN says($verificationStatus, 'unconfirmed') OR says($verificationStatus, 'provisional')
-            OR says($verificationStatus, 'differential') THEN 'suspected' END""",
-        "dropped": _dropped(
-            entered_in_error="says($verificationStatus, 'entered-in-error')",
-            refuted="says($verificationStatus, 'refuted')",
-        ),
+        "doubt": f"""CASE WHEN says($verificationStatus, 'unconfirmed') OR says($verificationStatus, 'provisional')
+            OR says($verificationStatus, 'differential') THEN 'suspected' ELSE {FAMILY} END""",
+        "dropped": """CASE WHEN says($verificationStatus, 'entered-in-error') THEN 'entered in error'
+            WHEN says($verificationStatus, 'refuted') THEN 'refuted' END""",
     },
     "Observation": {
         **EVENT,
         **RESULT,
         "time": """moment(coalesce($effectiveDateTime, $effectiveInstant, $effectivePeriod.start, $effectivePeriod.end,
             $effectiveTiming.event[0], $issued))""",
-        "known": "moment($issued)",
+        "known": "moment(coalesce($issued, $effectivePeriod.end))",
+        "doubt": FAMILY,
         "measured": "says($category, 'laboratory') OR says($category, 'vital-signs')",
         "components": "$component",
         "dropped": _dropped(
@@ -162,7 +168,7 @@ RESOURCES: dict[str, Columns] = {
     "DiagnosticReport": {
         **EVENT,
         "time": f"coalesce({EFFECTIVE}, moment($issued))",
-        "known": "moment($issued)",
+        "known": "moment(coalesce($issued, $effectivePeriod.end))",
         "attachments": "$presentedForm",
         "conclusion": "$conclusion",
         "findings": "$conclusionCode",
@@ -173,5 +179,8 @@ RESOURCES: dict[str, Columns] = {
             'data', CASE WHEN regexp_matches($contentType, '^text/|html|rtf') THEN $data END))::TEXT"""
     },
     # An export of changes lists what has been deleted in Bundles.
-    "Bundle": {"deleted": "[e->>'$.request.url' FOR e IN items($entry) IF (e->>'$.request.method') = 'DELETE']"},
+    "Bundle": {
+        "deleted": "[e->>'$.request.url' FOR e IN items($entry) IF (e->>'$.request.method') = 'DELETE']",
+        "filled": "$entry[0].resource.resourceType IS NOT NULL",
+    },
 }
