@@ -91,6 +91,17 @@ def test_the_same_count_means_less_in_a_longer_record():
     assert long < 0.2
 
 
+def test_a_common_vague_seed_does_not_drown_a_specific_one():
+    rng = np.random.default_rng(0)
+    is_case = rng.random(1500) < 0.1
+    drugs = {f"drug{number}": rng.poisson(np.where(is_case, 0.6, 0.15)) for number in range(6)}
+    code, vague, visit = rng.poisson(np.where(is_case, 2.5, 0.02)), rng.poisson(2, 1500), 1 + rng.poisson(20, 1500)
+    cohort = cohort_of(code=code, vague=vague, visit=visit, **drugs)
+    scores = fitted(cohort, pd.DataFrame({"condition": CONDITION, "token": ["code", "vague"]})).predict_proba(cohort)
+    assert roc_auc_score(is_case, scores[CONDITION]) > roc_auc_score(is_case, code)
+    assert np.mean((scores[CONDITION] - is_case) ** 2) < 0.3 * is_case.var()
+
+
 def test_a_sample_of_a_large_cohort_gives_what_all_of_it_does(monkeypatch):
     cohort, seeds, _ = simulate_silver("sparse", 0.05, 3000)
     whole = fitted(cohort, seeds).predict_proba(cohort)

@@ -13,9 +13,18 @@ import numpy as np
 from scipy.sparse import csc_array
 from scipy.special import expit
 
-from phenomix.models.phenotyper.learners import encoder, keyword_context, keyword_count
+from phenomix.models.phenotyper.anchors import (
+    Anchor,
+    beyond_length,
+    context_weights,
+    held_out,
+    regression_weights,
+    standard,
+)
+from phenomix.models.phenotyper.learners import encoder
 from phenomix.models.phenotyper.learners.base import Task
-from phenomix.models.phenotyper.learners.keyword_context import CONTEXT, REGRESSION, beyond_length, standard
+from phenomix.models.phenotyper.learners.keyword_context import CONTEXT, REGRESSION, anchor_of
+from phenomix.models.phenotyper.learners.keyword_count import ANY, COUNT
 from phenomix.models.phenotyper.silver_mixture import Records, fit_mixture
 
 ENCODER = "encoder"
@@ -32,8 +41,8 @@ STRATUM = 5000  # A condition is fitted to at most twice this many patients, how
 
 # The learners that stand in for the mixture, each with the weight that it keeps if too few have a keyword to tell.
 STAND_INS = {
-    "any keyword": 1,
-    "keyword count": 1,
+    ANY: 1,
+    COUNT: 1,
     "keywords": 0,
     CONTEXT: 0.3,
     REGRESSION: 0.2,
@@ -109,10 +118,11 @@ def _from_keywords(task: Task, scores: Mapping[str, np.ndarray], wanted: np.ndar
     silver = _blank(task, scores)
     if not wanted.any():
         return silver
-    counts, lengths = keyword_count.counts_and_lengths(task)
-    held_out = keyword_context.held_out(task)
-    evidence = _evidence(task, held_out, counts, lengths)
-    unflattered = {**scores, **{name: np.arcsinh(score) for name, score in held_out.items()}}
+    anchor = anchor_of(task)
+    context = held_out(task, anchor, "tfidf", context_weights)
+    regression = held_out(task, anchor, "damped", regression_weights)
+    counts, lengths, evidence = np.rint(anchor.counts), anchor.lengths, _evidence(task, anchor, context, regression)
+    unflattered = {**scores, CONTEXT: np.arcsinh(context), REGRESSION: np.arcsinh(regression)}
     for column in np.flatnonzero(wanted):
         rows, sizes = _stratified_sample(counts[:, column], evidence[:, column])
         mixture = fit_mixture(Records(counts[rows, column], lengths[rows, column], evidence[rows, column], sizes))
@@ -124,17 +134,16 @@ def _from_keywords(task: Task, scores: Mapping[str, np.ndarray], wanted: np.ndar
     return silver
 
 
-def _evidence(task: Task, held_out: Mapping[str, np.ndarray], counts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def _evidence(task: Task, anchor: Anchor, context: np.ndarray, regression: np.ndarray) -> np.ndarray:
     """One score of the record without its keywords. Each part counts by its squared correlation with them."""
-    parts = [(held_out[CONTEXT], 1), (beyond_length(held_out[REGRESSION], lengths), 1)]
+    parts = [(context, 1), (beyond_length(regression, anchor.lengths), 1)]
     for score in task.fitted(encoder).values():
         rest = csc_array(score.weights * (task.keywords == 0))
         parts.append(((task.corpus[score.block] @ rest).toarray(), ENCODER_CREDIT))
-    target = beyond_length(np.log1p(counts), lengths)
-    total = np.zeros(counts.shape)
+    total = np.zeros(context.shape)
     for score, credit in parts:
         tamed = np.arcsinh(standard(score))
-        total += np.maximum(credit * (target * tamed).mean(axis=0), 0) ** 2 * tamed
+        total += np.maximum(credit * (anchor.targets * tamed).mean(axis=0), 0) ** 2 * tamed
     return standard(total)
 
 

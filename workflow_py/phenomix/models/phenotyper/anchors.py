@@ -1,0 +1,137 @@
+"""Anchor learning (Halpern, Horng, Choi and Sontag 2016): the keywords stand in for labels to weight other tokens.
+
+If other tokens are independent of the keywords given the condition, then those that predict the keywords, beyond what
+the record's length explains, predict the condition. There are two ways to weight them. The context takes each token's
+tf-idf on its own, as naive Bayes does, which suits a large vocabulary. The regression is a ridge on damped counts, like
+PheNorm's (Yu et al. 2018), which suits a few tokens with dense counts.
+
+Given folds, each gives a list of weights that leave out each fold in turn. Without, it is a list of one.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csc_array, csr_array
+
+from phenomix.models import tfidf
+from phenomix.models.phenotyper.features import TINY
+from phenomix.models.phenotyper.learners.base import Task
+
+CONTEXT_TOKENS = 300  # For each condition, to keep a model small. With 60, ohsumed lost 0.02 of AUROC.
+REGRESSION_TOKENS = 100  # The cost grows with its square, and on dense counts 50 and 150 did equally well.
+PENALTY = 10  # A token's coefficient is halved where its z statistic squared is this much over 1. 1 to 100 are alike.
+# A rare condition's cases are the far tail of dense counts. Stretching it beyond 2 SDs added up to 0.004 of AUROC.
+TAIL_START, TAIL_STRETCH = 2, 3
+N_FOLDS = 5
+
+
+class Anchor(NamedTuple):
+    """Arrays of patients by conditions."""
+
+    counts: np.ndarray  # Of keywords, each times its weight.
+    lengths: np.ndarray  # The log length of the rest of the record.
+    targets: np.ndarray  # The log count, less its regression on that, with the upper tail stretched.
+
+    @classmethod
+    def of(cls, task: Task, weights: csc_array) -> Self:
+        records = task.corpus.counts
+        counts, unweighted = ((records @ each.astype(float)).toarray() for each in (weights, weights > 0))
+        lengths = np.log1p(records.sum(axis=1)[:, None] - unweighted)
+        excess = standard(beyond_length(np.log1p(counts), lengths))
+        excess += TAIL_STRETCH * np.maximum(excess - TAIL_START, 0)
+        return cls(counts, lengths, beyond_length(excess, lengths).astype(np.float32))
+
+
+class Association(NamedTuple):
+    """Of each token with each condition's target, in some of the patients. The keywords themselves have none."""
+
+    covariance: np.ndarray
+    z: np.ndarray
+
+
+def standard(columns: np.ndarray) -> np.ndarray:
+    return (columns - columns.mean(axis=0)) / (columns.std(axis=0) + 1e-9)
+
+
+def beyond_length(columns: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Standardised columns, less their regression on the same columns of `lengths`."""
+    columns, lengths = standard(columns), standard(lengths)
+    return columns - lengths * (lengths * columns).mean(axis=0)
+
+
+def held_out(
+    task: Task, anchor: Anchor, block: str, weights: Callable[[Task, Anchor, Sequence[slice]], list[csc_array]]
+) -> np.ndarray:
+    """Standardised scores, patients by conditions, from weights that each patient's own keywords had no part in."""
+    folds = [slice(first, None, N_FOLDS) for first in range(min(N_FOLDS, len(task.corpus)))]
+    scores = np.zeros(anchor.targets.shape)
+    for fold, fold_weights in zip(folds, weights(task, anchor, folds), strict=True):
+        scores[fold] = standard((task.corpus[block][fold] @ fold_weights).toarray())
+    return scores
+
+
+def context_weights(task: Task, anchor: Anchor, folds: Sequence[slice] = ()) -> list[csc_array]:
+    """Each token counts by its signal for each standard deviation of its tf-idf. An absent token says little."""
+    associations, sd = _associations(task, "tfidf", anchor.targets, folds), np.sqrt(_moments(task, "tfidf")[1])
+    return [csc_array(_signal(np.maximum(z, 0), CONTEXT_TOKENS) / sd, dtype=np.float32) for _, z in associations]
+
+
+def regression_weights(task: Task, anchor: Anchor, folds: Sequence[slice] = ()) -> list[csc_array]:
+    """Adaptive ridge, allowing for length. The tokens' covariance involves no target, so all folds share it."""
+    associations = _associations(task, "damped", anchor.targets, folds)
+    features, variance = task.corpus.damped.tocsc(), _moments(task, "damped")[1][:, 0]
+    signals = np.array([_signal(z, REGRESSION_TOKENS) for _, z in associations])
+    weights = np.zeros(signals.shape, np.float32)
+    for column in range(len(task.conditions)):
+        tokens = np.flatnonzero(signals[:, :, column].any(axis=0))
+        covariance = _partial_covariance(features[:, tokens].astype(float), anchor.lengths[:, column])
+        for fold, association in enumerate(associations):
+            kept = np.flatnonzero(signals[fold, tokens, column])
+            rows = tokens[kept]
+            system = covariance[np.ix_(kept, kept)] + np.diag(PENALTY * variance[rows] / signals[fold, rows, column])
+            weights[fold, rows, column] = np.linalg.solve(system, association.covariance[rows, column])
+    return [csc_array(fold_weights) for fold_weights in weights]
+
+
+def _moments(task: Task, block: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each token's mean square and variance, as columns."""
+    mean_square = task.corpus.mean_square(block)
+    variance = np.maximum(mean_square - task.corpus[block].mean(axis=0) ** 2, 1e-4 * mean_square)
+    return mean_square[:, None] + TINY, variance[:, None] + TINY
+
+
+def _associations(task: Task, block: str, targets: np.ndarray, folds: Sequence[slice]) -> list[Association]:
+    """Without each of the folds in turn or, if there are none, in all the patients."""
+    features, (mean_square, variance) = task.corpus[block], _moments(task, block)
+    means = features.mean(axis=0)[:, None]
+
+    def sums(rows: csr_array, target: np.ndarray) -> list[np.ndarray]:
+        products = rows.T @ target - means * target.sum(axis=0)
+        squared_products = tfidf.with_values(rows, rows.data**2).T @ target**2
+        return [products, squared_products, (target**2).sum(axis=0), np.array(len(target))]
+
+    def association(products: np.ndarray, squared: np.ndarray, total: np.ndarray, size: np.ndarray) -> Association:
+        products = products * (task.keywords == 0)
+        # The sandwich variance (White 1980) keeps a token that one or two seed holders have from looking significant.
+        z = products / np.sqrt(variance * np.maximum(np.maximum(total, squared / mean_square), 1e-6))
+        return Association(products / np.maximum(size, 1), z)
+
+    whole = sums(features, targets)
+    parts = (map(np.subtract, whole, sums(features[fold], targets[fold])) for fold in folds)
+    return [association(*part) for part in parts] or [association(*whole)]
+
+
+def _signal(z: np.ndarray, most_tokens: int) -> np.ndarray:
+    """z squared, less the 1 that chance gives, for the tokens where it is largest."""
+    signal = np.maximum(z**2 - 1, 0)
+    if len(signal) > most_tokens:
+        signal[signal <= np.partition(signal, -most_tokens - 1, axis=0)[-most_tokens - 1]] = 0
+    return signal
+
+
+def _partial_covariance(features: csc_array, length: np.ndarray) -> np.ndarray:
+    """The covariance of the columns, given length."""
+    length = standard(length)
+    means, slopes = np.array([np.ones(len(length)), length]) @ features / len(length)
+    return (features.T @ features).toarray() / len(length) - np.outer(means, means) - np.outer(slopes, slopes)
