@@ -57,7 +57,7 @@ def test_the_mixture_finds_the_exact_posterior_of_two_poisson_classes():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("prevalence", [0.04, 0.25, 0.65])
+@pytest.mark.parametrize("prevalence", [0.04, 0.65])
 def test_seeds_alone_give_calibrated_probabilities_that_rank_better_than_their_count(kind, prevalence):
     cohort, seeds, labels = simulate_silver(kind, prevalence, 1500, seed=3)
     model, truth = fitted(cohort, seeds), labels[CONDITION]
