@@ -22,7 +22,7 @@ from phenomix.models.phenotyper.stacking import HeldOut, fit_weights
 from phenomix.records.sampling import BY_SCORE, CASE_CONTROL, DESIGNS, RANDOM, Sample
 
 # These were chosen on validation patients.
-HALF_WAY_CASES = 5  # With this many cases, the prior gives half the stack to the learners that use labels.
+HALF_WAY_CASES = 4  # With this many cases, the prior gives half the stack to the learners that use labels.
 SILVER_SDS = 0.4, 0.4  # Of the weight of the model without labels: common to all conditions, and each one's own.
 PSEUDO_NEGATIVE_WEIGHT = 0.25  # In the stack, against their weight in the base learners.
 ROUNDS = 3  # Of weighing the pseudo-negatives by their chance of being controls.
@@ -163,11 +163,11 @@ def _evidence(
     reference: np.ndarray,
     n_patients: int,
 ) -> prevalence.Evidence:
-    used, unscored = scored & (designs >= 0), labels[~scored & (designs == DESIGNS.index(RANDOM))]
-    case_control = designs[used] == DESIGNS.index(CASE_CONTROL)
+    used, unscored = scored & (designs >= 0), labels[~scored & (designs >= 0)]
     further = int(unscored.sum()), int((1 - unscored).sum())
-    bounds = (labels == 1).sum() / n_patients, 1 - (labels == 0).sum() / n_patients
-    return prevalence.Evidence(scores[reference], scores[used], labels[used], case_control, further, bounds)
+    return prevalence.Evidence(
+        scores[reference], scores[used], labels[used], np.array(DESIGNS)[designs[used]], further, n_patients
+    )
 
 
 def _accuracy(

@@ -17,6 +17,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, log_expit, logit, logsumexp, softmax
 
+from phenomix.records.sampling import CASE_CONTROL, RANDOM
+
 LOG_ODDS = np.linspace(-11, 8, 951)  # The prevalences that a posterior is worked out for.
 STEP = LOG_ODDS[1] - LOG_ODDS[0]
 COARSE = LOG_ODDS[::10]  # A log likelihood is smooth, so it is evaluated at these and interpolated.
@@ -24,13 +26,17 @@ N_BINS = 200  # Of scores.
 # The rest were chosen on the validation patients of five real cohorts, and on simulations from 0.3% to 70%.
 LOG_SLOPES, LOG_SLOPE_SD = np.linspace(-0.9, 0.9, 7), 0.35  # Few labels leave the scale of the scores this unsure.
 SHAPES = 0.5, 1  # Of the Beta prior: Jeffreys's, but for expecting no condition that nearly everyone has.
-SPREADS = np.array([0.5, 0.75, 1.1, 1.6, 2.4])  # Equally likely SDs of the log-odds of a study's conditions.
+SPREADS = np.array([0.6, 0.8, 1.1, 1.6, 2.4])  # Equally likely SDs of the log-odds of a study's conditions.
 OUTLIERS = 0.1  # The chance that a condition is unlike the others.
 TAIL = 4  # The degrees of freedom of the estimate without labels, which may be far off.
 # Not all who score like the surest cases of a rare condition are cases, and a few controls cannot show how many.
 CEILINGS, CEILING_PRIOR = np.array([1, 0.7, 0.45]), np.array([0.4, 0.3, 0.3])
-# Case-control labels tell the prevalence only through the logistic form, which is never exact, so they count for less.
-CASE_CONTROL_WEIGHT = 0.7
+# Charts that are not random tell the prevalence only through the logistic form, which is never exact.
+MODELLED_WEIGHT = 0.7
+# Beside labels, the estimate without them is taken to be this much less precise, and this often beside the point.
+SILVER_INFLATION, SILVER_FAILURES = 1.3, 0.15
+# The stack was fitted to the same labels, so the interval comes from the posterior to this power. At 1 it covered 90%.
+INTERVAL_POWER = 0.75
 
 
 class Evidence(NamedTuple):
@@ -39,12 +45,9 @@ class Evidence(NamedTuple):
     cohort: np.ndarray  # The scores of a random part of the cohort, or of all of it.
     scores: np.ndarray  # Those of labelled patients.
     labels: np.ndarray
-    case_control: np.ndarray  # Whether each label was sought for what it is.
-    unscored: tuple[int, int] = (0, 0)  # Further cases and controls of a random sample.
-    bounds: tuple[float, float] = (
-        0,
-        1,
-    )  # Those already read are part of the cohort, so the prevalence is within these.
+    designs: np.ndarray  # How each was drawn.
+    unscored: tuple[int, int]  # Further cases and controls, whose folds were left out.
+    n_patients: int  # Of the whole cohort.
 
 
 class Unlabelled(NamedTuple):
@@ -62,11 +65,27 @@ class Bins(NamedTuple):
 
 def estimates(evidence: Sequence[Evidence], silvers: Sequence[Unlabelled]) -> np.ndarray:
     """For each condition, the posterior median and 95% interval. A study's conditions inform each other's prior."""
-    pairs = zip(evidence, silvers, strict=True)
-    likelihoods = np.array([log_likelihood(each) + _log_silver(silver) for each, silver in pairs])
-    quantiles = np.array([_quantiles(each) for each in likelihoods + _log_pooled_priors(likelihoods)])
-    least, most = np.array([each.bounds for each in evidence]).clip(*expit(LOG_ODDS[[0, -1]])).T
-    return quantiles.clip(least[:, None], most[:, None])
+    doubted = [
+        Unlabelled(each.log_odds, SILVER_INFLATION * each.sd, (1 - SILVER_FAILURES) * each.belief) for each in silvers
+    ]
+    likelihoods = np.array([log_likelihood(each) for each in evidence]) + [_log_silver(each) for each in doubted]
+    rows = []
+    for each, log_posterior in zip(evidence, likelihoods + _log_pooled_priors(likelihoods), strict=True):
+        estimate = _counting_the_read(each, _quantiles(log_posterior)[0])
+        _, lower, upper = _quantiles(INTERVAL_POWER * log_posterior)
+        rows.append([estimate, min(lower, estimate), max(upper, estimate)])
+    return np.array(rows)
+
+
+def _counting_the_read(evidence: Evidence, prevalence: float) -> float:
+    """The charts that were read count as their labels say, so that the estimate becomes a count as all are read."""
+    cases = evidence.labels.sum() + evidence.unscored[0]
+    n_read = len(evidence.labels) + sum(evidence.unscored)
+    if not (evidence.designs == CASE_CONTROL).any():
+        expected = expit(evidence.scores + intercepts(evidence.cohort, np.array(prevalence))).sum()
+        prevalence += (cases - expected - prevalence * sum(evidence.unscored)) / evidence.n_patients
+    least, most = cases / evidence.n_patients, 1 - (n_read - cases) / evidence.n_patients
+    return np.clip(np.clip(prevalence, least, most), *expit(LOG_ODDS[[0, -1]]))
 
 
 def without_labels(silver: Unlabelled) -> np.ndarray:
@@ -103,19 +122,20 @@ def log_likelihood(evidence: Evidence) -> np.ndarray:
     """At each of LOG_ODDS, averaged over the slope and, for case-control labels, over the ceiling."""
     from scipy.interpolate import CubicSpline
 
-    cohort, scores, labels, case_control, unscored, (least, most) = evidence
-    weights = np.where(case_control, CASE_CONTROL_WEIGHT, 1)
+    cohort, scores, labels, designs, unscored, n_patients = evidence
+    case_control, weights = designs == CASE_CONTROL, np.where(designs == RANDOM, 1, MODELLED_WEIGHT)
     cases, controls = (_binned(scores[labels == label], weights[labels == label]) for label in (1, 0))
     ceilings = list(zip(CEILINGS, CEILING_PRIOR, strict=True)) if case_control.any() else [(1, 1)]
     slope_prior = -((LOG_SLOPES / LOG_SLOPE_SD) ** 2) / 2
     by_slope = np.array([_of_labels(cohort, cases, controls, slope, ceilings) for slope in np.exp(LOG_SLOPES)])
     prospective = logsumexp(CubicSpline(COARSE, by_slope, axis=1)(LOG_ODDS) + slope_prior[:, None], axis=0)
-    sought = CASE_CONTROL_WEIGHT * np.array([(labels[case_control] == label).sum() for label in (1, 0)])
-    # The bounds are widened by a step of the grid, so that some of it lies between them even when they meet.
-    outside = (expit(LOG_ODDS + STEP) < min(least, expit(LOG_ODDS[-1]))) | (
-        expit(LOG_ODDS - STEP) > max(most, expit(LOG_ODDS[0]))
-    )
-    return np.where(outside, -np.inf, prospective + _log_binomial(*(unscored - sought)))
+    sought = np.array([(labels[case_control] == label).sum() for label in (1, 0)])
+    total = prospective - _log_binomial(*(MODELLED_WEIGHT * sought))
+    if (designs == RANDOM).all():
+        total += _log_binomial(*unscored)
+    # There are no fewer cases, or controls, than were found. A step's leeway leaves some of the grid if that is all.
+    least, most = logit(np.array([sought[0], n_patients - sought[1]]) / n_patients).clip(*LOG_ODDS[[0, -1]])
+    return np.where((least - STEP < LOG_ODDS) & (most + STEP > LOG_ODDS), total, -np.inf)
 
 
 def _of_labels(

@@ -5,7 +5,7 @@ import numpy as np
 from phenomix.models.phenotyper.learners.base import Prior, Scores, Task, soft_labels
 from phenomix.models.phenotyper.linking import largest, suitability, token_weights
 
-PRIOR = Prior(0.6, 0.7, 0.5)
+PRIOR = Prior(0.7, 0.7, 0.5)
 SUPERVISED = False
 
 SELF_TRAINING_WEIGHT = 1.5  # Against the first score's 1. Anything from 0.7 to 3 did as well on validation patients.

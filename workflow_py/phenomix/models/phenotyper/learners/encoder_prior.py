@@ -10,7 +10,7 @@ from phenomix.models.phenotyper.features import TINY
 from phenomix.models.phenotyper.learners.base import Prior, Scores, Task, enriched_weights, soft_labels
 from phenomix.models.phenotyper.linking import suitability
 
-PRIOR = Prior(0.5, 0.5, 0.4)
+PRIOR = Prior(0.6, 0.5, 0.4)
 SUPERVISED = True
 
 # Chosen on validation patients with 40 and 200 labels, where a factor of three in either changed little.
