@@ -11,13 +11,12 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
+from charts.commands import run
 from openpyxl import load_workbook
 from scipy.special import expit
 from wordcloud import WordCloud
 
 from phenomix import MC3M, SS3M, Cohort, InputError, Review, Validation, explain, load, write_report
-from phenomix.cli.main import main
 from phenomix.io.tables import write_table
 
 CONDITION = "=1+1 <script>x()</script>"
@@ -40,12 +39,6 @@ def events_of(random):
     return pd.DataFrame(rows, columns=["patient_id", "source", "token", "text"])
 
 
-def run(*arguments, fails=False):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert bool(result.exit_code) == fails, result.output
-    return result.output
-
-
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """Every command's output, with what was printed or logged in log.txt and each cloud's words in clouds.txt."""
@@ -54,6 +47,7 @@ def folder(tmp_path_factory):
     write_table(events_of(np.random.default_rng(0)), folder / "events.parquet")
     write_table(TRAINING, folder / "labels.csv")
     write_table(TRUTH, folder / "truth.csv")
+    write_table(pd.DataFrame({"ward": [NAME] * 10 + ["$\\bad$", HOSTILE[3], "east"] * 130}, IDS), folder / "wards.csv")
     handler = logging.FileHandler(folder / "log.txt")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
@@ -69,7 +63,7 @@ def folder(tmp_path_factory):
             run("validate", *given, "--reviewed", "check.xlsx", "-o", "accuracy.csv"),
             run("select", "check.xlsx", "--ppv", 0.6, "-o", "cohort.csv"),
             run("explain", *given[:2], "--patient", IDS[0], "--top", 99),
-            run("report", *given, "--reviewed", "check.xlsx", "-o", "report.html"),
+            run("report", *given, "--reviewed", "check.xlsx", "--by", "wards.csv:ward", "-o", "report.html"),
             run("explain", *given[:2], "--patient", IDS[1][2:], fails=True),
             run("validate", *given[:3], "truth.csv", "-o", "other.xlsx", fails=True),
             run("example", "review", "check.xlsx", "--answers", "truth.csv", fails=True),
@@ -105,10 +99,13 @@ def test_planted_names_and_ids_are_only_where_they_belong(folder):
     def holding(*words):
         return {name for name, text in texts.items() if any(word in text for word in words)}
 
-    assert holding(NAME) == {"events.parquet"}
+    assert holding(NAME) == {"events.parquet", "wards.csv"}
     assert holding(RARE_DRUG) == {"events.parquet", "model"}
     assert holding("tophus") == {"events.parquet", "model", "log.txt", "report.html", "clouds.txt"}
-    inputs, lists = {"events.parquet", "labels.csv", "truth.csv"}, {"scores.csv", "cohort.csv", "check.key.parquet"}
+    inputs, lists = (
+        {"events.parquet", "labels.csv", "truth.csv", "wards.csv"},
+        {"scores.csv", "cohort.csv", "check.key.parquet"},
+    )
     assert holding(*IDS.str.lstrip("0")) == inputs | lists | {"round.xlsx", "check.xlsx"}
 
 
@@ -123,12 +120,11 @@ def test_users_text_is_never_a_formula(folder):
 # Run in a frame's parent, because the page itself allows no script.
 INSPECTOR = """<iframe src="report.html" width="400" onload="
 const page = this.contentDocument;
-page.querySelectorAll('summary').forEach(summary => summary.click());
+page.querySelectorAll('summary').forEach(summary => summary.parentNode.open = true);
 document.body.textContent = JSON.stringify({
   active: page.querySelectorAll('script, [onerror]').length,
   fetched: this.contentWindow.performance.getEntriesByType('resource').length,
   images: [...page.images].map(image => image.naturalWidth),
-  plots: [...page.querySelectorAll('svg')].map(plot => plot.querySelectorAll('rect, circle, polyline').length),
   links: [...page.links].map(link => !!page.querySelector(link.getAttribute('href'))),
   overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
   text: page.body.innerText})"></iframe>"""
@@ -143,8 +139,7 @@ def test_the_report_in_a_browser(folder, tmp_path):
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=180).stdout
     page = json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.DOTALL)[1]))
     assert page["active"] == page["fetched"] == page["overflow"] == 0
-    assert len(page["images"]) == 4 and all(page["images"])
-    assert len(page["plots"]) == 3 and all(page["plots"])
+    assert len(page["images"]) == 4 + 4 and all(page["images"])  # Clouds; scores, calibration, flow and groups.
     assert page["links"] and all(page["links"])
     _, lower, upper = ppv = Review.read(folder / "check.xlsx").estimates().loc["ppv"]
     methods = f"PPV was {ppv['estimate']:.2f} (95% CI {lower:.2f} to {upper:.2f})"
@@ -152,10 +147,35 @@ def test_the_report_in_a_browser(folder, tmp_path):
         assert text in page["text"]
 
 
+def test_the_report_opens_with_the_answer_and_says_what_was_done(folder):
+    page = html.unescape((folder / "report.html").read_text())
+    headings = re.findall("<h2.*?>(.*?)</h2>", page)
+    assert headings[1:5] == ["What drives the score", "Flow of patients", "Accuracy by group", "Methods"]
+    assert headings[0] == f"The cohort of {CONDITION}"
+    for text in (
+        "60 assumed to have been drawn at random",
+        "No chart was marked unsure",
+        "% of the weight",
+        "Wolpert DH",
+    ):
+        assert text in page
+    assert "R-hat" not in page and 'class="warning"' not in page
+
+
+def test_the_methods_count_unsure_charts(model, cohort, folder, tmp_path):
+    review = Review.read(folder / "check.xlsx")
+    review = review.filled(
+        review.sheet.assign(**{CONDITION: TRUTH[CONDITION].astype(str).mask(IDS.isin(review.sheet.index[:7]), "?")})
+    )
+    write_report(model, tmp_path / "report.html", cohort, reviews=[review], conditions=[CONDITION])
+    answer, methods = (tmp_path / "report.html").read_text().split('id="methods-text"')
+    assert "unsure of 7 of the 100 charts" in answer and "unsure of 7 of the 100 charts" in methods
+
+
 def test_a_report_shows_accuracy_only_on_unseen_charts(model, cohort, tmp_path):
     page = tmp_path / "report.html"
     write_report(model, page, cohort, TRAINING)
-    assert "AUROC" not in page.read_text()
+    assert "Held-out" not in page.read_text()
     split = pd.DataFrame({"split": np.where(IDS.isin(TRAINING.index), "train", "test")}, IDS)
     write_report(model, page, cohort, TRUTH, split=split)
     assert "85 of 340" in page.read_text()
@@ -166,7 +186,7 @@ def test_a_report_shows_accuracy_only_on_unseen_charts(model, cohort, tmp_path):
 @pytest.mark.parametrize("kind", [MC3M(2, 1), SS3M(2, 10, 2), SS3M.published(2, 10)], ids=repr)
 def test_every_kind_of_model_has_a_report(kind, cohort, tmp_path):
     write_report(kind.fit(cohort), tmp_path / "report.html", cohort)
-    assert (tmp_path / "report.html").read_text().count("<img") == 2
+    assert (tmp_path / "report.html").read_text().count("<img") == 2 + 1  # Clouds, and the trace.
 
 
 @pytest.mark.parametrize("top", [None, 1])

@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from phenomix.charts.design import in_proportion, search_effort
-from phenomix.charts.intervals import MEASURES, Tally, melded, restated, two_by_two
+from phenomix.charts.intervals import Tally, melded, restated, two_by_two
 from phenomix.charts.sample import Sample, has_enough_charts
 from phenomix.io.errors import InputError
 from phenomix.records.cohort import MIN_PATIENTS
 
 COLUMNS = ["estimate", "lower", "upper"]
-GROUP_MEASURES = (*MEASURES, "calibration")
 # An estimate is withheld if its interval takes in more than half of what is possible. A prevalence may be tiny, so its
 # interval is judged by the ratio of its ends.
 WIDEST, WIDEST_RATIO = 0.5, 4.0
@@ -56,7 +55,8 @@ class Classification:
             within = groups.codes == number
             table = self.estimates(prevalence, within)
             if calibrated:
-                table.loc["calibration"] = table.loc["prevalence"] / self.sample.risk[within & self.counted].mean()
+                risk = pd.Series(self.sample.risk[within & self.counted])
+                table.loc["calibration"] = table.loc["prevalence"] / risk.mean()
             charts = [(within & side & self.sample.decided).sum() for side in (self.flagged, ~self.flagged)]
             resting_on = {"ppv": charts[0], "npv": charts[1]}
             table.loc[[resting_on.get(measure, sum(charts)) < MIN_PATIENTS for measure in table.index]] = np.nan
@@ -92,15 +92,18 @@ class Classification:
         return table["estimate"].isna() & table["lower"].notna()
 
     def _effort(self) -> np.ndarray:
+        """By stratum, the proportions that an extended sample should come near."""
         sample, lacking = self.sample, self._lacking()
-        if lacking["ppv"] and not lacking["npv"]:
-            return sample.total(self.flagged).astype(float)
-        if lacking.any() and not lacking["ppv"]:
-            others = sample.eligible & ~self.flagged
-            effort = np.zeros(len(others))
-            effort[others] = search_effort(sample.risk[others])
-            return sample.total(others, effort)
-        return sample.total(sample.drawn(sample.rounds[-1])).astype(float)
+        if not lacking.any():
+            return sample.total(sample.drawn(sample.rounds[-1])).astype(float)
+        flagged, others = sample.eligible & self.flagged, sample.eligible & ~self.flagged
+        effort = np.zeros(len(flagged))
+        if lacking["ppv"]:
+            effort[flagged] = 1 / flagged.sum()
+        if lacking["npv"] or not lacking["ppv"]:
+            search = search_effort(sample.risk[others])
+            effort[others] = search / search.sum()
+        return sample.total(sample.eligible, effort)
 
     def _expected(self, side: np.ndarray, chance: np.ndarray) -> Tally:
         """A side's tally once each unread chart has had its stratum's `chance` of being read."""

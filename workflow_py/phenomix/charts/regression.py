@@ -128,6 +128,11 @@ def regress(sample: Sample, patients: pd.DataFrame, flagged: np.ndarray, table: 
             "Too few charts lie on one side of the threshold to estimate the coefficients, so only intervals are "
             "given. Add charts with `phenomix validate --reviewed SHEET --add N`."
         )
+    # Only the working model would speak for a term that is the same on every chart, as a rare category may be.
+    unread = (np.ptp(variables.x[:, charts.decided], axis=(0, 1)) == 0) & (np.ptp(variables.x, axis=(0, 1)) > 0)
+    if unread.any():
+        results[""][:, unread] = np.nan
+        log.warning("No chart bears on %d of the terms, so they have no estimate. Merge rare categories.", unread.sum())
     columns = {prefix + name: row for prefix, rows in results.items() for name, row in zip(COLUMNS, rows, strict=True)}
     result = pd.DataFrame(columns, pd.Index(variables.terms, name="term"))
     result.attrs = {"logistic": variables.logistic, "patients": len(rows), "charts": int(charts.read.sum())}

@@ -21,7 +21,7 @@ FEWEST_CHARTS = 5  # For a point on the calibration plot.
 def histogram(scores: pd.Series) -> str:
     """On a log scale: most patients score near 0, and would hide the rest."""
     figure, axes = _axes(xlabel="Score", ylabel="Patients", xlim=(0, 1))
-    axes.hist(scores, 20, (0, 1), log=True, color=BLUE, rwidth=0.9)
+    axes.hist(scores, bins=20, range=(0, 1), log=True, color=BLUE, rwidth=0.9)
     return _svg(figure)
 
 
