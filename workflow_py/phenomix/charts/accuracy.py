@@ -8,7 +8,7 @@ import pandas as pd
 
 from phenomix.charts.design import in_proportion, search_effort
 from phenomix.charts.intervals import Tally, melded, restated, two_by_two
-from phenomix.charts.sample import Sample, has_enough_charts
+from phenomix.charts.sample import ENOUGH_CHARTS, Sample, has_enough_charts
 from phenomix.io.errors import InputError
 from phenomix.records.cohort import MIN_PATIENTS
 
@@ -30,6 +30,7 @@ class Classification:
     sample: Sample
     flagged: np.ndarray
     members: np.ndarray | None = None
+    proven: float | None = None  # A PPV that the charts have shown the flagged to exceed.
 
     @property
     def counted(self) -> np.ndarray:
@@ -135,15 +136,20 @@ class Classification:
         # A part of a stratum in which no chart fell takes the whole stratum's rate, and its bounds allow for any.
         rows = melded(flagged, others, measures, sample.tally(sample.eligible).rates())
         table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="measure"), COLUMNS)
+        if self.proven is not None and within.all():  # That is a lower bound too, and may be the better one.
+            table.loc["ppv"] = table.loc["ppv"].clip(lower=self.proven)
         # Bounds are whole numbers of patients, so rounding can leave an estimate just outside them.
         return table.assign(estimate=table["estimate"].clip(table["lower"], table["upper"]))
 
 
 def _supported(table: pd.DataFrame, flagged: Tally, others: Tally, safety: float = 1) -> pd.Series:
     above, below = has_enough_charts(flagged), has_enough_charts(others)
-    enough = [{"ppv": above, "npv": below}.get(measure, above and below) for measure in table.index]
-    narrow = table["upper"] - table["lower"] <= safety * WIDEST
+    width = table["upper"] - table["lower"]
+    # A cohort may reach a little way into a thinly read stratum. Its PPV stands if the interval is narrow all the same.
+    enough_for_ppv = above or (flagged.read.sum() >= ENOUGH_CHARTS and width["ppv"] <= WIDEST / 2)
+    enough = [{"ppv": enough_for_ppv, "npv": below}.get(measure, above and below) for measure in table.index]
+    narrow = width <= safety * WIDEST
     narrow["prevalence"] &= table.at["prevalence", "upper"] <= safety * WIDEST_RATIO * table.at["prevalence", "lower"]
-    narrow |= table["upper"] == table["lower"]
+    narrow |= width == 0
     narrow[table.index.str.endswith("at_prevalence")] &= narrow["sensitivity"]
     return narrow & np.array(enough)

@@ -78,10 +78,8 @@ class Findings:
         """The accuracy of the score alone, with no chart overruling it: the fair comparison with the rule."""
         if not self.selection:
             return self.estimates()
-        table = self.review.classification(self.selection.threshold).estimates()
-        if self.target is not None and self.selection.washout is None:
-            table.loc["ppv"] = table.loc["ppv"].clip(lower=self.target)
-        return table
+        proven = self.target if self.selection.washout is None else None
+        return replace(self.review.classification(self.selection.threshold), proven=proven).estimates()
 
     def summary(self) -> str:
         if not self.selection:

@@ -45,10 +45,7 @@ class Selection:
 
     def estimates(self, by: pd.Series | None = None, prevalence: float | None = None) -> pd.DataFrame:
         """As `Review.estimates`, for this very cohort among all patients."""
-        table = self.review.accuracy_of(self.classification, by, prevalence)
-        if by is None and self.target is not None:  # The guarantee is a lower bound too, and may be the better one.
-            table.loc["ppv"] = table.loc["ppv"].clip(lower=self.target)
-        return table
+        return self.review.accuracy_of(self.classification, by, prevalence)
 
     def flow(self) -> dict[str, int]:
         """How many patients each step took in or left out, for a flow diagram."""
@@ -129,7 +126,7 @@ def select(review: "Review", ppv: float | None, washout: int | None, periods: So
     flagged, confirmed = allowed & (scores >= threshold), sample.label == 1
     members = (confirmed & allowed_if_confirmed) | (flagged & np.isnan(sample.label))
     table = patients[["score"]].assign(basis=np.where(confirmed, "chart", "score")).join(onset)[members]
-    return Selection(table, target, threshold, washout, review, Classification(sample, flagged, members))
+    return Selection(table, target, threshold, washout, review, Classification(sample, flagged, members, target))
 
 
 def _target(review: "Review", ppv: float | None) -> float | None:
