@@ -84,6 +84,11 @@ def test_only_a_condition_that_the_patient_has_makes_a_case(export, caplog):
     assert "FamilyMemberHistory (1)" in caplog.text
 
 
+def test_an_export_without_patients_takes_them_from_its_events(write, run):
+    write("in/x.jsonl", "\n".join(map(json.dumps, [condition("a"), condition("b", "J45.909")])))
+    assert list(run("fhir", ccs=[108]).answers.values()) == ["10"]
+
+
 def test_every_form_of_reference_finds_its_patient(export):
     subjects = [
         {"reference": "https://example.org/fhir/Patient/a"},

@@ -95,7 +95,7 @@ def link(flat: Flattening) -> dict[str, Path]:
     for name, query in TABLES.items():
         path = flat.scratch / f"{name}.parquet"
         rows = f"""
-            SELECT t.* EXCLUDE (id, updated, file, line) REPLACE (coalesce(a.id, patient) AS patient)
+            SELECT t.* EXCLUDE (id, updated, file, line, patient), coalesce(a.id, patient) AS subject
             FROM ({query}) t LEFT JOIN aliases a ON a.alias = t.patient"""
         copy = f"COPY ({rows}) TO {quoted(path)} (COMPRESSION lz4, ROW_GROUP_SIZE_BYTES '32MB')"
         [(n_rows,)] = db.execute(copy).fetchall()
