@@ -1,4 +1,4 @@
-"""The onset as a change point in the rates at which a condition's markers are recorded (Smith 1975; Hinkley 1970).
+"""The onset as a change point in the rates at which a condition's markers are recorded (as in Smith 1975).
 
 A marker is present at a visit with a probability that depends on its history and on the visit's phase: before the
 onset, the first visit from the onset on, or a later one. Given the onset, markers are independent.

@@ -94,7 +94,8 @@ def _read_onsets(source: Source, conditions: Sequence[str], patients: pd.Index) 
                 {"patient_id": table["patient_id"], "condition": spelled.get(subject, named), "day": days}
             )
             unclear = part["day"].notna() & part["condition"].isna()
-            refuse(table, unclear, "this onset is of none of the model's conditions. Name one in a column `condition`.")
+            remedy = f"Name one, such as {conditions[0]!r}, in a column `condition`."
+            refuse(table, unclear, f"this onset is of none of the model's conditions. {remedy}")
             parts.append(part.dropna())
     if not sum(map(len, parts)):
         raise InputError(f"{table.attrs['name']} has no dates. Put them in a column `onset`, such as 2019-03-25.")
