@@ -21,7 +21,7 @@ JOBS = {
     [
         ("study/ss3m/baselines.py", "x = 1", {"knn"}),
         ("models/phenotyper/model.py", "x = 1", {"phenotyper"}),
-        (f"_kernel{EXTENSION_SUFFIXES[0]}", "x", {"ss3m", "phenotyper", "kit"}),
+        (f"_kernel{EXTENSION_SUFFIXES[0]}", "x", set(JOBS) - {"hospital"}),
         ("simulate/hospital.yaml", "x: 1", {"hospital"}),
         ("report/templates/base.html", "<hr>", {"kit"}),
         ("io/tables.py", "x = 1", set(JOBS)),

@@ -134,7 +134,9 @@ def test_the_encoder_adds_a_column_for_names_alone(study, encoder, tmp_path):
     settings = [f"encoder={encoder}", "models=[phenotyper,knn]", "label_percents=10"]
     workflow(copy, "results/synthetic/table2.md", "--config", *settings)
     names_alone = pd.read_csv(copy / "results/synthetic/table2.csv").query("label_percent == 0")
-    assert set(names_alone["model"]) == {"phenotyper"} and names_alone["n_conditions"].min() > 30
+    assert set(names_alone["model"]) == {"phenotyper"} and names_alone["auroc"].between(0, 1).all()
+    assert pd.read_csv(copy / "results/synthetic/labelled/0.csv").shape == (0, 41)
+    assert pd.read_parquet(copy / "results/synthetic/cells/phenotyper-0.parquet").nunique().iloc[1:].max() > 10
     lines = (copy / "results/synthetic/table2.md").read_text().splitlines()
     assert "| 0% | 10% |" in lines[0] and {line.count("|") for line in lines} == {4}
 

@@ -113,7 +113,7 @@ class _Tally:
             known = _entries_among(counts, _known(cohort, source, self.vocabulary, source))
             known_entries += known
             self.seen[source].update(
-                patients=np.count_nonzero(entries),
+                patients=int(np.count_nonzero(entries)),
                 entries=counts.nnz,
                 known=int(known.sum()),
                 trials=int(entries.clip(max=ENTRIES_A_PATIENT).sum()),
