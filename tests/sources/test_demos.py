@@ -44,5 +44,5 @@ def test_omop_does_not_depend_on_row_order_file_type_or_threads(data, run, tmp_p
         shuffled = pd.read_csv(path, dtype=str, keep_default_na=False).sample(frac=1, random_state=0)
         shuffled.to_parquet(tmp_path / "in" / f"{path.name.split('.')[0].lower()}.parquet", index=False)
     one, two = run("omop", data / "omop_synthea27nj", "one"), run("omop", "in", "two", threads=2)
-    for path in one.folder.iterdir():
+    for path in set(one.folder.iterdir()) - {one.folder / "prepared.json"}:  # That names the unread files.
         assert path.read_bytes() == (two.folder / path.name).read_bytes()

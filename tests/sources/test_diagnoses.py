@@ -147,6 +147,11 @@ def test_the_other_codes_tell_the_version_of_one_that_fits_both(omop, run, other
     assert run("omop", code_lists=listed(("Low magnesium", "E83.42", "icd10"))).answers["Low magnesium"] == answer
 
 
+def test_a_code_that_may_have_lost_its_leading_zero_may_be_either(omop, run):
+    omop(condition=bare("389", "4280", "4019"))  # Septicemia is 0389.
+    assert list(run("omop", ccs=[2, 108]).answers.values()) == ["?00", "010"]
+
+
 def test_family_history_and_suspicion_label_nobody(omop, run):
     observed = [(1, 31, 0, "I50.9", 11), (2, 32, 21, ""), (3, 4167217, 0, "428.0"), (4, 33, 0, "I50.9", 11)]
     observed += [(5, 34, 0, "I50.9", 11), (6, 0, 0, "I50.9", "", "Ruled out"), (7, 31, 0, "Z82.49", 11)]

@@ -25,24 +25,20 @@ from phenomix.records.code_systems import (
 )
 from phenomix.records.events import SEPARATOR
 from phenomix.records.labels import one_spelling
+from phenomix.records.phecodes import phecode_lists
 
 COLUMNS = ["condition", "code", "system", "source", "exact"]
 OTHER_SOURCES = ("notes", "labs", "medications", "procedures", "visits", "demographics")  # Not of diagnoses.
-
-# The headers of the published maps of phecodes, as `key` spells them.
-PHECODE_CODES = ("icd", "code", "icd9", "icd9cm", "icd10", "icd10cm", "conceptcode")
-PHECODE_SYSTEMS = ("flag", "vocabularyid", "system")
-PHECODE_NAMES = ("phecodestring", "phecodestr", "phenotype", "description")
 
 
 def read_code_lists(source: Source) -> pd.DataFrame:
     """COLUMNS by row. `system` and `source` are "" where not given. An `exact` code does not take in those under it."""
     table = read_table(source)
-    headers = {key(name): name for name in table.columns}
+    headers = set(map(key, table.columns))
     if table.empty:
         raise InputError(f"{name_of(source)} has no codes. Add a row for each condition and code.")
     if "phecode" in headers and "condition" not in headers:
-        lists = _phecodes(table, headers)
+        lists = phecode_lists(table)
     else:
         lists = _own_lists(read_table(source, ("condition", "code"), ("system", "source")))
     lists.attrs = table.attrs
@@ -65,45 +61,6 @@ def _own_lists(table: pd.DataFrame) -> pd.DataFrame:
     several = icd & table["code"].str.contains(r"[,;]|\w\s*[-–]\s*[A-Za-z]?\d\d")  # noqa: RUF001
     refuse(table, several, "give one code a row, with a point.")
     return table
-
-
-def _phecodes(table: pd.DataFrame, headers: dict[str, str]) -> pd.DataFrame:
-    """A condition for each phecode, such as "Type 2 diabetes (250.2)", which takes in the phecodes under it."""
-
-    def column(names: tuple[str, ...]) -> str | None:
-        return next((headers[name] for name in names if name in headers), None)
-
-    codes, systems, titles = column(PHECODE_CODES), column(PHECODE_SYSTEMS), column(PHECODE_NAMES)
-    if codes is None or (systems is None and system_name(codes) not in ICD):
-        problem = "has phecodes but no ICD codes with their version. Use a map with columns such as ICD and flag"
-        raise InputError(f"{name_of(table)} {problem}.")
-    table = table.dropna(subset=[headers["phecode"], codes])
-    table = table[~table[codes].str.contains(r"\w-\w")]  # Headings of blocks, such as A00-A09.
-    lost_zeros = table[codes].str.fullmatch(r"\d\d?")
-    refuse(table, lost_zeros, "the ICD code has lost its leading zeros. Use the map as it was published.")
-    phecodes = table[headers["phecode"]]
-    names = {phecode: phecode for phecode in phecodes.unique()}
-    if titles is not None:
-        titled = table.dropna(subset=titles).drop_duplicates(headers["phecode"])
-        names |= {phecode: f"{title} ({phecode})" for phecode, title in titled[[headers["phecode"], titles]].to_numpy()}
-    lists = pd.DataFrame({"code": table[codes], "source": "", "exact": True})
-    lists["system"] = system_name(codes) if systems is None else table[systems].fillna("")
-    lists["system"] = lists["system"].map(system_name).astype(object)
-    lists.attrs = table.attrs
-    refuse(
-        lists, ~lists["system"].isin(ICD), f"{systems!r} must name ICD-9 or ICD-10. Use the map as it was published."
-    )
-    if "phecodeunrolled" in headers:
-        unrolled = table[headers["phecodeunrolled"]].fillna(phecodes)
-        return lists.assign(condition=unrolled.map(names).fillna(unrolled))
-    lineage = {phecode: [names[above] for above in _lineage(phecode) if above in names] for phecode in names}
-    return lists.assign(condition=phecodes.astype(object).map(lineage)).explode("condition")
-
-
-def _lineage(phecode: str) -> list[str]:
-    """250.21 is under 250.2, which is under 250."""
-    whole, _, decimals = phecode.partition(".")
-    return [whole, *(f"{whole}.{decimals[: length + 1]}" for length in range(len(decimals)))]
 
 
 def match_codes(lists: pd.DataFrame, codes: pd.DataFrame) -> pd.DataFrame:
@@ -156,15 +113,14 @@ def icd_entries(lists: pd.DataFrame) -> pd.DataFrame:
     systems = [_versions(code, source) for code, source in unstated[["code", "source"]].to_numpy()]
     procedures = stated[stated["source"] == "procedures"]
     procedures = procedures.assign(system=procedures["system"].map(ICD_PROCEDURES))
-    entries = pd.concat(
-        [stated, procedures, unstated.assign(system=pd.Series(systems, unstated.index, dtype=object)).explode("system")]
-    )
-    entries = entries.dropna(subset="system")
+    versions = unstated.assign(system=pd.Series(systems, unstated.index, dtype=object)).explode("system")
+    entries = pd.concat([stated, procedures, versions]).dropna(subset="system")
     spellings = {code: bare(code) for code in entries["code"].unique()}
     return entries.assign(code=entries["code"].map(spellings)).astype({"code": object, "system": object})
 
 
 def _versions(code: str, source: str) -> list[str]:
+    """The systems of ICD in which a listed code that names none is a code, or the start of some."""
     if source == "procedures":
         return list(ICD_PROCEDURES.values())
     if re.fullmatch(r"[A-Za-z]\d", code):  # Such as I5*.
@@ -175,6 +131,7 @@ def _versions(code: str, source: str) -> list[str]:
 
 
 def _match_icd(entries: pd.DataFrame, codings: pd.DataFrame) -> pd.DataFrame:
+    """Codes under a listed one, in a map, or above a listed one."""
     listed, on = icd_entries(entries), ["system", "code"]
     codings = codings[["coding", *on]].astype({"code": object, "system": object})
     lineages = _with_ancestors(codings)
@@ -219,14 +176,15 @@ def _match_others(entries: pd.DataFrame, codings: pd.DataFrame) -> pd.DataFrame:
     pairs = held.merge(listed, on="lower", suffixes=("", "_listed"))
     system, listed_system = pairs["system"], pairs["system_listed"]
     named, listed_named = system.isin(list(NAMES)), listed_system.isin(list(NAMES))
-    same_system = (system == listed_system) | (listed_system == "")
-    may_be_same = ~(named & listed_named) & (system != CONCEPT) & (listed_system != CONCEPT)
+    either_concept = (system == CONCEPT) | (listed_system == CONCEPT)
+    one_unknown = ~(named & listed_named) & ~either_concept
+    same_system = (system == listed_system) | (listed_system == "") | one_unknown
+
     # A number that names no system or source is not meant for a lab item or a drug that happens to have it.
-    in_place = (named & listed_named) | (pairs["source_listed"] != "") | ~pairs["source"].isin(OTHER_SOURCES)
-    in_place |= (system == listed_system) & (system != "")
+    specific = (pairs["source_listed"] != "") | ((system == listed_system) & (system != ""))
+    in_place = specific | ~pairs["source"].isin(OTHER_SOURCES)
+
     local_code = ~named & ~listed_named & pairs["code"].str.fullmatch(r"\S*\d\S*") & (pairs["source"] != "medications")
-    by_case = (local_code | system.isin(CASE_SENSITIVE) | listed_system.isin(CASE_SENSITIVE)) & ~pairs.get(
-        "folded", np.False_
-    )
-    spelled_alike = ~by_case | (pairs["code"] == pairs["code_listed"])
-    return pairs[(same_system | may_be_same) & in_place & spelled_alike].assign(certain=True)
+    case_counts = local_code | system.isin(CASE_SENSITIVE) | listed_system.isin(CASE_SENSITIVE)
+    spelled_alike = ~case_counts | pairs.get("folded", False) | (pairs["code"] == pairs["code_listed"])
+    return pairs[same_system & in_place & spelled_alike].assign(certain=True)

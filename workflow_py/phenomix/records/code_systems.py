@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from phenomix.records.ccs import ccs_groups, ccs_map, family
+from phenomix.records.ccs import CATEGORY, ccs_groups, ccs_map, family
 
 ICD = ("icd9", "icd10")  # Diagnoses. Every national edition counts as its version.
 ICD_PROCEDURES = {"icd9": "icd9proc", "icd10": "icd10pcs"}
@@ -123,6 +123,8 @@ def guess_icd(values: Collection[str]) -> dict[str, tuple[Coding, ...]]:
     column's codes of its kind, numbers or not, to be ICD. The other codes settle the version of one that fits both.
     """
     readings = {value: icd_readings(value) for value in values}
+    if lost_zeros({value for value in values if re.fullmatch(r"[\d.]{1,6}", value)}):
+        readings |= {value: (*readings[value], *_with_zeros(value)) for value in values}
     for kind in (r"\d{1,5}", r"[A-Za-z]\d[\w.]{1,6}"):
         alike = [value for value in values if re.fullmatch(kind, value)]
         fits = [value for value in alike if any(_supported(reading) for reading in readings[value])]
@@ -134,6 +136,18 @@ def guess_icd(values: Collection[str]) -> dict[str, tuple[Coding, ...]]:
         for value, found in readings.items()
     }
     return {value: found for value, found in settled.items() if found}
+
+
+def lost_zeros(codes: set[str]) -> bool:
+    """Whether ICD-9 codes were once read as numbers, which makes septicemia (0389) into hearing loss (389)."""
+    unknown = codes - ccs_map("icd9").keys()
+    restored = [code for code in unknown if _with_zeros(code)]
+    only_categories = all(len(code) == CATEGORY for code in codes if code.isdigit())
+    return 2 * len(restored) > len(unknown) and not only_categories and not any(code[:1] == "0" for code in codes)
+
+
+def _with_zeros(code: str) -> list[Coding]:
+    return [Coding("icd9", zeros + code) for zeros in ("0", "00") if zeros + code in ccs_map("icd9")]
 
 
 def _supported(reading: Coding) -> bool:
@@ -182,9 +196,8 @@ def has_title(coding: Coding) -> bool:
 
 def is_code(text: str) -> bool:
     """Whether a value of no known system looks like a code, rather than like words, a date or a telephone number."""
-    return bool(re.fullmatch(r"(?=.*\d)[\w.]{1,18}(-\w{1,2})?", text)) and not re.search(
-        r"[^\W\d_]{4}|\d\.\d+\.\d", text
-    )
+    word_or_date = re.search(r"[^\W\d_]{4}|\d\.\d+\.\d", text)
+    return bool(re.fullmatch(r"(?=.*\d)[\w.]{1,18}(-\w{1,2})?", text)) and not word_or_date
 
 
 def token_of_code(code: str) -> str:

@@ -57,9 +57,8 @@ def build(
         assembly = Assembly(scan, words, choices.lab_flags)
         if choices.lab_flags and "labs" in plan.features:
             settle_missing_codes(db, assembly.codes)
-        labelling = Labelling(
-            assembly.meanings, define(assembly.meanings, plan.groups, plan.lists), choices.ignore_unmapped
-        )
+        definitions = define(assembly.meanings, plan.groups, plan.lists)
+        labelling = Labelling(assembly.meanings, definitions, choices.ignore_unmapped)
         holders = assembly.holders(labelling.relevant())
         unmapped = assembly.unmapped(labelling.problems())
         assembly.codes["defines"] = pd.Series(labelling.defines(), dtype=object)

@@ -22,7 +22,10 @@ VAGUE = "a code may or may not be the condition"
 
 
 class Labelling:
-    """Conditions that are written in the same systems fail to understand the same diagnoses, so they are one `kind`."""
+    """Conditions that are defined in the same systems can read the same diagnoses, so they are of one `kind`.
+
+    `readable` and `unreadable` have a row for each code and a column for each kind.
+    """
 
     def __init__(self, meanings: Sequence[Meaning], definitions: Definitions, ignore_unmapped: bool) -> None:
         self.meanings, self.definitions, self.ignore_unmapped = meanings, definitions, ignore_unmapped
@@ -55,11 +58,8 @@ class Labelling:
         unread = holders @ self.unreadable
         excused = unread & (holders @ self.readable) & self.ignore_unmapped
         unread = (unread & ~excused) | self.no_diagnoses
-        if excused.any():
-            log.warning(
-                "%s patients may be controls although some of their diagnoses could not be read.",
-                f"{excused.any(axis=1).sum():,}",
-            )
+        if n_excused := excused.any(axis=1).sum():
+            log.warning("%d patients may be controls although some of their diagnoses could not be read.", n_excused)
         columns, blanks = {}, {UNREADABLE: 0, VAGUE: 0}
         affected = np.zeros(len(ids), dtype=bool)
         for column, name in enumerate(self.definitions.names):
@@ -76,10 +76,8 @@ class Labelling:
             attrition.drop(TABLE, f"blank: {why}", n)
         if affected.any() and not self.no_diagnoses.all():
             why = "; ".join(f"{n:,} where {why}" for why, n in blanks.items() if n)
-            advice = "unmapped.csv lists the codes. Add them to a code list, or see --ignore-unmapped"
-            log.warning(
-                "%s of %s patients have blank labels: %s. %s.", f"{affected.sum():,}", f"{len(ids):,}", why, advice
-            )
+            advice = "unmapped.csv lists the codes. Add their system to your code lists, or see --ignore-unmapped"
+            log.warning("%d of %d patients have blank labels: %s. %s.", affected.sum(), len(ids), why, advice)
         return pd.DataFrame(columns, ids)
 
     def problems(self) -> np.ndarray:

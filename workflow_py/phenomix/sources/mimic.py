@@ -9,8 +9,7 @@ import pandas as pd
 
 from phenomix.io.errors import InputError
 from phenomix.io.tables import dates, numbers, refuse
-from phenomix.records.ccs import CATEGORY, ccs_map
-from phenomix.records.code_systems import Coding, bare, coding, has_title, icd_title, is_icd
+from phenomix.records.code_systems import Coding, bare, coding, has_title, icd_title, is_icd, lost_zeros
 from phenomix.records.labels import require_once
 from phenomix.sources.extract import Code, Feed, Hospital, Meaning, Wanted
 from phenomix.sources.lab_results import comparator_in, number_or_bound, range_flag, word_in
@@ -143,23 +142,14 @@ def _hospital(
         return Meaning(source, icd_title(icd), (icd,), mapped=is_icd(icd) or has_title(icd))
 
     def meanings(codes: list[Code]) -> list[Meaning]:
-        _require_zeros({bare(code[1]) for code in codes if code[0] == "diagnoses" and code[2] == "9"}, spell)
+        if lost_zeros({bare(code[1]) for code in codes if code[0] == "diagnoses" and code[2] == "9"}):
+            problem = "the ICD-9 codes have lost their leading zeros. Export them again, as text"
+            raise InputError(f"{spell('diagnoses_icd')}: {problem}.")
         return [meaning(*code) for code in codes]
 
     patients = pd.DataFrame({"patient_id": table[spell("subject_id")], "sex": table["gender"], "birth_date": born})
     patients["adult_from"] = born + pd.DateOffset(years=ADULT)
     return Hospital(patients, feeds, meanings, PAPER_SOURCES, admissions, first_admission=True)
-
-
-def _require_zeros(codes: set[str], spell: Callable[[str], str]) -> None:
-    """Read as a number, septicemia (0389) becomes hearing loss (389). A whole category has 3 digits too."""
-    billable = ccs_map("icd9")
-    unknown = codes - billable.keys()
-    lost = [code for code in unknown if f"0{code}" in billable or f"00{code}" in billable]
-    cut_short = all(len(code) == CATEGORY for code in codes if code.isdigit())
-    if 2 * len(lost) > len(unknown) and not cut_short and not any(code.startswith("0") for code in codes):
-        problem = "the ICD-9 codes have lost their leading zeros. Export them again, as text"
-        raise InputError(f"{spell('diagnoses_icd')}: {problem}.")
 
 
 def _lab_names(folder: Path, spell: Callable[[str], str]) -> dict[str, str]:

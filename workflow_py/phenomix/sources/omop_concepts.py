@@ -143,7 +143,7 @@ def _in_context(meaning: Meaning, row: Row, concepts: Concepts) -> Meaning:
         return doubted(meaning, doubt)
     if icd and not diseases:
         return meaning
-    standard = (Coding(CONCEPT, row.concept),) if row.concept else ()
+    standard = tuple(one for one in meaning.codings if one.code in (row.concept, concepts[row.concept].code))
     # Outside the observations such a word may be part of a disease's name, as in "probable Alzheimer's disease".
     if doubt_in(name) if row.source == "observations" else re.match(CONTEXTS, name):
         if not diseases and not row.answer:
