@@ -14,13 +14,16 @@ from scipy import sparse
 from phenomix.io.errors import InputError
 from phenomix.records.cohort import Cohort
 from phenomix.text.lexicon import spell
-from phenomix.text.names import TokenIndex, alternatives, is_negated, stems
+from phenomix.text.names import STEM, TokenIndex, alternatives, hint_words, is_negated
 from phenomix.text.tokens import MIN_PATIENTS, PREFIXES
 
 __all__ = ["Matches", "is_negated", "match_names", "match_seeds"]
 
 log = logging.getLogger(__name__)
 
+STRONGEST_HINT = 0.9  # Any weight under 1 will do, which is that of a token that spells a whole name.
+# A phrase is scarce if fewer patients have it than both of these. They were set by judgement, and not tuned.
+SCARCE_PATIENTS, SCARCE_SHARE = 2 * MIN_PATIENTS, 0.02
 MOST_SHOWN = 5  # Tokens in one line of the account.
 MOST_LINES = 100  # Of matches, and of misses. `account` has them all.
 MOST_GUESSES = 20  # Misses for which near spellings are sought, which takes a pass over the vocabulary each.
@@ -49,7 +52,7 @@ class Matches:
 
 def match_seeds(seeds: pd.DataFrame, cohort: Cohort, vocabulary: pd.DataFrame) -> Matches:
     """`seeds` comes from `read_seeds`, and `cohort` from `learn` with their texts."""
-    index = TokenIndex(vocabulary["token"], cohort.reader, seeds["token"])
+    index = _index(cohort, vocabulary, seeds["token"])
     by_code, sources = _match_codes(seeds, cohort, vocabulary), vocabulary["source"].str.lower().to_numpy()
     rows_of = []
     for number, (seed, source) in enumerate(zip(seeds["token"], seeds["source"], strict=True)):
@@ -61,11 +64,12 @@ def match_seeds(seeds: pd.DataFrame, cohort: Cohort, vocabulary: pd.DataFrame) -
     by_seed = _matrix([dict.fromkeys(rows, 1.0) for rows in rows_of], len(vocabulary))
     together = by_seed @ _matrix([{column: 1.0} for column in column_of], len(conditions)).T
     matches = Matches(conditions, sparse.csc_array(together > 0, dtype=np.float32))
+    exceptions = _exceptions(cohort, vocabulary)
     for (condition, seed), rows, said in zip(
         seeds[["condition", "token"]].to_numpy(), rows_of, _describe(by_seed, cohort, vocabulary), strict=True
     ):
         if rows:
-            matches.found.append(f"The seed {seed!r} of {condition!r} matches {said}.")
+            matches.found.append(f"The seed {seed!r} of {condition!r} matches {said}.{exceptions[seed]}")
         else:
             reason = _why_not(seed, cohort, vocabulary, guess=len(matches.missed) < MOST_GUESSES)
             matches.missed.append(f"The seed {seed!r} of {condition!r} {reason}")
@@ -79,39 +83,54 @@ def match_seeds(seeds: pd.DataFrame, cohort: Cohort, vocabulary: pd.DataFrame) -
 
 
 def match_names(conditions: Sequence[str], cohort: Cohort, vocabulary: pd.DataFrame) -> Matches:
-    """A name counts as a phrase if the records have it. `cohort` comes from `learn` with the names."""
+    """A token that spells a name has a weight of 1, and a hint has less. `cohort` comes from `learn` with the names.
+
+    A name of several words that the records have as a phrase matches nothing else. Any other is hinted at by the words
+    that share a stem with its own.
+    """
     parts_of = [[] if is_negated(name) else alternatives(name) for name in conditions]
-    index = TokenIndex(
-        vocabulary["token"], cohort.reader, [*conditions, *(part for parts in parts_of for part in parts)]
-    )
-    exact: list[list[int]] = []
-    roots: list[set[str]] = []
+    index = _index(cohort, vocabulary, [*conditions, *(part for parts in parts_of for part in parts)])
+    n_patients = np.bincount(cohort.matrix(vocabulary).indices, minlength=len(vocabulary))
+    scarce = min(SCARCE_PATIENTS, SCARCE_SHARE * len(cohort))
+    spelling: list[list[int]] = []
+    hinting: list[dict[str, int]] = []  # Each word, with the number of words in its part of the name.
     for name, parts in zip(conditions, parts_of, strict=True):
         whole = index.find(name) if parts and " " in spell([name])[0] else []
         found = {} if whole else {part: index.find(part) for part in parts}
-        exact.append([*whole, *(row for rows in found.values() for row in rows)])
-        roots.append({stem for part, rows in found.items() if " " not in part or not rows for stem in stems(part)})
+        spelling.append([*whole, *(row for rows in found.values() for row in rows)])
+        loose = [hint_words(part) for part, rows in found.items() if " " not in part or not rows]
+        hinting.append({word: len(words) for words in loose for word in words})
+        # "Kidney disease" says no more than its one word, which may help where the phrase is too scarce to learn from.
+        if whole and len(parts) == 1 and " " not in parts[0] and n_patients[whole].sum() < scarce:
+            hinting[-1] = {parts[0]: 1}
 
-    uses = Counter(stem for own in roots for stem in own)
+    uses = Counter(stem for words in hinting for stem in {word[:STEM] for word in words})
     weights = []
-    for rows, own in zip(exact, roots, strict=True):
-        weight: dict[int, float] = defaultdict(float)
-        for stem in sorted(own):  # A stem that several names share is divided among them.
-            for row in index.with_stem(stem):
-                weight[row] += 1 / uses[stem]
-        weights.append(weight | {row: max(weight[row], 1.0) for row in rows})
+    for rows, words in zip(spelling, hinting, strict=True):
+        hints: dict[int, float] = defaultdict(float)
+        for word, n_words in words.items():  # A stem that several names share is divided among them.
+            for row, share in index.related(word).items():
+                hints[row] += share / (uses[word[:STEM]] * n_words)
+        weights.append({row: min(hint, STRONGEST_HINT) for row, hint in hints.items()} | dict.fromkeys(rows, 1.0))
 
     matches = Matches(list(conditions), _matrix(weights, len(vocabulary)))
-    for name, parts, weight, said in zip(
-        conditions, parts_of, weights, _describe(matches.matrix, cohort, vocabulary), strict=True
-    ):
-        if weight:
-            matches.found.append(f"The name {name!r} matches {said}.")
-        elif not parts and is_negated(name):
+    spelled = _describe(sparse.csc_array(matches.matrix >= 1), cohort, vocabulary)
+    hinted = _describe(sparse.csc_array((matches.matrix > 0) != (matches.matrix >= 1)), cohort, vocabulary)
+    exceptions = _exceptions(cohort, vocabulary)
+    for name, parts, exact, hints_at in zip(conditions, parts_of, spelled, hinted, strict=True):
+        if not parts and is_negated(name):
             matches.found.append(f"The name {name!r} is a denial, so its words do not count in its favour.")
         else:
-            matches.found.append(f"The name {name!r} matches nothing that the model may use.")
+            what = exact or "nothing that the model may use"
+            also = f" Related words give a weaker hint: {hints_at}." if hints_at else ""
+            matches.found.append(f"The name {name!r} matches {what}.{exceptions[name.lower()]}{also}")
     return matches
+
+
+def _index(cohort: Cohort, vocabulary: pd.DataFrame, texts: Iterable[str]) -> TokenIndex:
+    return TokenIndex(
+        vocabulary["token"], vocabulary["source"].isin(cohort.text_sources).to_numpy(), cohort.reader, texts
+    )
 
 
 def _matrix(columns: Sequence[dict[int, float]], n_rows: int) -> sparse.csc_array:
@@ -142,20 +161,32 @@ def _match_codes(seeds: pd.DataFrame, cohort: Cohort, vocabulary: pd.DataFrame) 
 
 
 def _describe(matrix: sparse.csc_array, cohort: Cohort, vocabulary: pd.DataFrame) -> Iterable[str]:
-    """For each column, its commonest tokens and how many patients have any of them."""
+    """For each column, its commonest tokens and how many patients have any of them. Empty if it has none."""
     used = np.unique(matrix.indices)
     held = sparse.csc_array(cohort.matrix(vocabulary.iloc[used]) > 0)
     n_patients, tokens = np.diff(held.indptr), vocabulary["token"].iloc[used].tolist()
     for start, stop in zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True):
         own = np.searchsorted(used, matrix.indices[start:stop])
+        if not len(own):
+            yield ""
+            continue
         own = own[np.argsort(-n_patients[own], kind="stable")]
         shown = list(dict.fromkeys(tokens[i] for i in own[:MOST_SHOWN] if n_patients[i] >= MIN_PATIENTS))
         n_others = len({tokens[i] for i in own}) - len(shown)
         what = ", ".join(map(repr, shown))
         if n_others:
             what = f"{what} and {n_others:,} more" if shown else "only rare codes, which are not shown,"
-        total = len(np.unique(held[:, own].indices)) if len(own) else 0
+        total = len(np.unique(held[:, own].indices))
         yield f"{what} in {f'{total:,}' if total >= MIN_PATIENTS else f'fewer than {MIN_PATIENTS}'} patients"
+
+
+def _exceptions(cohort: Cohort, vocabulary: pd.DataFrame) -> dict[str, str]:
+    """For each word, a sentence that names the common phrases inside which it does not count."""
+    phrases, shown = defaultdict(list), set(vocabulary["token"][~vocabulary["rare"].astype(bool)])
+    for phrase, word in cohort.reader.misleading_phrases().items():
+        if phrase in shown:
+            phrases[word].append(repr(phrase))
+    return defaultdict(str, {word: f" It does not count in {', '.join(own)}." for word, own in phrases.items()})
 
 
 def _why_not(seed: str, cohort: Cohort, vocabulary: pd.DataFrame, guess: bool) -> str:

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from phenomix.text.lexicon import spell
 from phenomix.text.markup import plain_column
+from phenomix.text.phrases import find_phrases
 from phenomix.text.reader import Reader
 from phenomix.text.tokens import MIN_PATIENTS, split_token
 
@@ -40,7 +41,8 @@ def learn(reader: Reader, notes: Any, patients: np.ndarray) -> Reader:
     holders = _holders(word_of[found.code], patients[found.note], len(words))
     common = set(words[np.diff(holders.indptr) >= MIN_PATIENTS].tolist())
     abbreviations = {short: long_form for short, long_form in defined.items() if {short, long_form} <= common}
-    return replace(reader, abbreviations=abbreviations)
+    phrases, misleading = find_phrases(found, patients)
+    return replace(reader, abbreviations=abbreviations, phrases=phrases, misleading=misleading)
 
 
 def _holders(tokens: np.ndarray, patients: np.ndarray, n_tokens: int) -> sparse.csr_array:

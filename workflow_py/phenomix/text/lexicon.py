@@ -1,7 +1,7 @@
 """A reader's lists compiled for the kernel, and the one spelling of a word or phrase."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -48,7 +48,21 @@ def spell(texts: Iterable[str]) -> list[str]:
     return [(text + " ").replace(" s ", " ").strip() for text in spelled]
 
 
-def compile_lexicon(lists: Lists, abbreviations: Mapping[str, str], phrases: Sequence[str]) -> Any:
+def listed_phrases(lists: Lists) -> Iterator[tuple[str, str, str]]:
+    """Each phrase as it is written, its token, and the word that does not count in it, if any."""
+    for own in lists.values():
+        for word, patterns in [("", own.get("phrases", [])), *own.get("misleading", {}).items()]:
+            written = spellings(patterns, own.get("sets", {}))
+            yield from zip(written, spell(written), spell([word]) * len(written), strict=True)
+
+
+def compile_lexicon(
+    lists: Lists,
+    abbreviations: Mapping[str, str],
+    phrases: Sequence[str],
+    misleading: Mapping[str, str],
+    sought: Sequence[str],
+) -> Any:
     """`abbreviations` were learned from notes, so they hold in every language but only in capitals."""
     lexicon = _kernel.Lexicon(fold)
     for language, own in enumerate(lists.values()):
@@ -59,14 +73,13 @@ def compile_lexicon(lists: Lists, abbreviations: Mapping[str, str], phrases: Seq
     for short, long_form in abbreviations.items():
         lexicon.add_abbreviation(short, long_form, EVERY_LANGUAGE, True)
 
-    for own in lists.values():
-        for word, patterns in [("", own.get("phrases", [])), *own.get("misleading", {}).items()]:
-            written = spellings(patterns, own.get("sets", {}))
-            for text, token in zip(written, spell(written), strict=True):
-                lexicon.add_phrase(text, token, spell([word])[0])
+    for listed in listed_phrases(lists):
+        lexicon.add_phrase(*listed)
+    for phrase, word in (dict.fromkeys(phrases, "") | dict(misleading)).items():
+        lexicon.add_phrase(phrase, phrase, word)
     long_forms = [own["abbreviations"] | dict(abbreviations) for own in lists.values() if "abbreviations" in own]
     numbered = {word for own in lists.values() for word in spellings(own.get("before_number", []), own.get("sets", {}))}
-    for text, token in zip(phrases, spell(phrases), strict=True):
+    for text, token in zip(sought, spell(sought), strict=True):
         for written in {text, *_ways_to_write(token.split(), numbered, long_forms)}:
             lexicon.add_phrase(written, token)
     return lexicon

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from math import sqrt
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from phenomix.text.reader import Reader, default_reader
 from phenomix.text.tokens import affirmed, split_token
 
 STEM = 5  # Letters: enough to join diabetes with diabetic, while renal stays apart from renin.
+
 # These say that something is an illness, and not which.
 GENERIC = re.compile(
     r"\b(?:diseases?|disorders?|conditions?|problems?|system|other|unspecified|nos|enfermedad(?:es)?|trastornos?|"
@@ -33,16 +35,19 @@ def alternatives(name: str) -> list[str]:
     return [part for part in dict.fromkeys(" ".join(GENERIC.sub("", part).split()) for part in parts) if part]
 
 
-def stems(text: str) -> set[str]:
-    """The starts of the words that the text affirms."""
-    return {token[:STEM] for token in default_reader().tokens(text) if _has_stem(token)}
+def hint_words(text: str) -> list[str]:
+    """The words whose relatives may hint at `text`. There are none if they would mislead or lose a type."""
+    tokens = default_reader().tokens(text)
+    if any(" " in token for token in tokens):  # As in "diabetes insipidus" and "type 1 diabetes".
+        return []
+    return sorted({token for token in tokens if _has_stem(token)})
 
 
 class TokenIndex:
     """Finds affirmed tokens by their place in a vocabulary. `texts` are all those that will be sought."""
 
-    def __init__(self, tokens: Iterable[str], reader: Reader, texts: Iterable[str]) -> None:
-        self.tokens, self.texts = list(tokens), list(texts)
+    def __init__(self, tokens: Iterable[str], of_notes: np.ndarray, reader: Reader, texts: Iterable[str]) -> None:
+        self.tokens, self.of_notes, self.texts = list(tokens), of_notes, list(texts)
         self.reader = default_reader() if reader.plain else reader
         self.spelled = spell(self.tokens)
         self._as_given: dict[str, list[int]] = defaultdict(list)
@@ -64,18 +69,28 @@ class TokenIndex:
         if not spelled or (given and not text[-1].isalnum()):
             return sorted(given)
         forms = [spelled, *spell(self.reader.long_forms(spelled))]
-        found = given | rows(self._as_spelled, [*forms, *([spelled + "s"] if len(spelled) > 3 else [])])
+        found = given | rows(self._as_spelled, [*forms, *([spelled + "s"] if len(spelled) > 2 else [])])
         if " " in spelled or not found:
             found |= rows(self._inside, forms)
         return sorted(found)
 
-    def with_stem(self, stem: str) -> list[int]:
-        return self._by_stem.get(stem, [])
+    def related(self, word: str) -> dict[int, float]:
+        """The tokens with a word of the same stem, each weighted by how much of the longer word the two share.
+
+        The root of that share ranked a little better than the share, on three real cohorts.
+        """
+        shares: dict[int, float] = {}
+        for other in self._by_stem.get(word[:STEM], ()):
+            share = sqrt(_common_start(word, other) / max(len(word), len(other)))
+            for row in (*self._as_spelled.get(other, ()), *self._inside.get(other, ())):
+                shares[row] = max(share, shares.get(row, 0))
+        return shares
 
     @cached_property
     def _inside(self) -> dict[str, list[int]]:
         """The names of several words, such as a drug's or a diagnosis's, by each word or phrase that they affirm."""
         names = [row for row, spelled in enumerate(self.spelled) if self._usable[row] and " " in spelled]
+        names = [row for row in names if not self.of_notes[row]]  # The words of a note's phrase are tokens already.
         found = self.reader.seeking(self.texts).read(as_column([self.tokens[row] for row in names]))
         inside: dict[str, set[int]] = defaultdict(set)
         for name, code in zip(found.note.tolist(), found.code.tolist(), strict=True):
@@ -87,13 +102,16 @@ class TokenIndex:
         return {token: sorted(rows) for token, rows in inside.items()}
 
     @cached_property
-    def _by_stem(self) -> dict[str, list[int]]:
-        rows_of: dict[str, set[int]] = defaultdict(set)
-        for words in (self._as_spelled, self._inside):
-            for word, rows in words.items():
-                if _has_stem(word):
-                    rows_of[word[:STEM]].update(rows)
-        return {stem: sorted(rows) for stem, rows in rows_of.items()}
+    def _by_stem(self) -> dict[str, list[str]]:
+        words = defaultdict(list)
+        for word in sorted(filter(_has_stem, {*self._as_spelled, *self._inside})):
+            words[word[:STEM]].append(word)
+        return words
+
+
+def _common_start(first: str, second: str) -> int:
+    pairs = list(zip(first, second, strict=False))
+    return next((place for place, (one, other) in enumerate(pairs) if one != other), len(pairs))
 
 
 def _has_stem(token: str) -> bool:

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from phenomix.io.errors import InputError
-from phenomix.text.lexicon import compile_lexicon, spell
+from phenomix.text.lexicon import compile_lexicon, listed_phrases, spell
 from phenomix.text.lists import Lists, read_lists
 from phenomix.text.markup import as_column, plain_column
 from phenomix.text.tokeniser import tokenise_column
@@ -39,10 +39,11 @@ class Reader:
 
     lists: Lists = field(default_factory=dict)
     negation: bool = False
-    learned: bool = False  # Whether the next three have been learned from a cohort's notes.
+    learned: bool = False  # Whether the next four have been learned from a cohort's notes.
     sources: tuple[str, ...] = ()  # Those that came as text.
     abbreviations: dict[str, str] = field(default_factory=dict)
     phrases: tuple[str, ...] = ()
+    misleading: dict[str, str] = field(default_factory=dict)  # Phrases, each with a word that does not count in it.
     sought: tuple[str, ...] = ()  # Seeds and names of several words. They add tokens, and change no other.
 
     def __repr__(self) -> str:
@@ -80,6 +81,10 @@ class Reader:
         """What `word` stands for, in each language in which it is an abbreviation."""
         tables = [self.abbreviations, *(own.get("abbreviations", {}) for own in self.lists.values())]
         return list(dict.fromkeys(table[word] for table in tables if word in table))
+
+    def misleading_phrases(self) -> dict[str, str]:
+        """The listed and the learned phrases that name something other than one of their words, with that word."""
+        return {token: word for _, token, word in listed_phrases(self.lists) if word} | self.misleading
 
     def seeking(self, texts: Iterable[str]) -> Self:
         """The same reader, with a token for each of `texts` that has several words or abbreviates several."""
@@ -138,4 +143,4 @@ def default_reader() -> Reader:
 @lru_cache(maxsize=8)
 def _compiled(stored: str) -> Any:
     reader = Reader.from_json(stored)
-    return compile_lexicon(reader.lists, reader.abbreviations, (*reader.phrases, *reader.sought))
+    return compile_lexicon(reader.lists, reader.abbreviations, reader.phrases, reader.misleading, reader.sought)
