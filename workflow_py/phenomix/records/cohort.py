@@ -116,7 +116,7 @@ class Cohort:
         Without `dated` the times are left unread, which saves their memory. `cues` is a file of more cues for the text.
         """
         reader = None if cues is None else Reader.default(cues)
-        cohort = cls.from_chunks(read_events(events, dated, None))._prepared(_preparation(events, dated))
+        cohort = cls.from_chunks(read_events(events, dated))._prepared(_preparation(events, dated))
         if reader is not None and not cohort.text_sources:
             raise InputError("Cues are for reading text, and these events have only tokens. Give the notes' text.")
         return cohort if reader is None else cohort.read(reader)
@@ -143,7 +143,7 @@ class Cohort:
 
         A last one of under half that size joins the one before, so that a few odd patients are never judged alone.
         """
-        chunks, head, n_rows = read_events(events, dated, None), [], 0
+        chunks, head, n_rows = read_events(events, dated), [], 0
         preparation = _preparation(events, dated)
         for chunk in chunks:
             head.append(chunk)

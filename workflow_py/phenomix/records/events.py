@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from phenomix.io import tables
 from phenomix.io.cells import MISSING, NULLS, without
 from phenomix.io.errors import InputError
-from phenomix.text.reader import PLAIN, Reader
+from phenomix.text.reader import Reader
 
 MAX_COUNT = 2**31 - 1
 TEXT_BYTES = 1 << 22  # Tokenised at a time.
@@ -163,8 +163,11 @@ class Clock:
         return of_word[spelled.codes]
 
 
-def read_events(events: tables.Source, dated: bool = True, reader: Reader | None = PLAIN) -> Iterator[Events]:
-    """Check an events table. Sources and tokens come in lower case. Times are read if `dated`, notes by `reader`."""
+def read_events(events: tables.Source, dated: bool = True, reader: Reader | None = None) -> Iterator[Events]:
+    """Check an events table. Sources and tokens come in lower case. Times are read if `dated`.
+
+    Notes are left as text, unless a `reader` is given.
+    """
     name, empty, clock = tables.name_of(events), True, Clock()
     optional = ("token", "text", "count", *CODE_COLUMNS, *(["time"] if dated else []))
     for rows, chunk in tables.read_chunks(events, ("patient_id", "source"), optional, only=True):
@@ -240,9 +243,8 @@ def _codes(table: pa.Table) -> dict[str, Coded]:
     return {name: Coded.of(table[name]) for name in CODE_COLUMNS if name in table.column_names}
 
 
-def tokenised(notes: Any, reader: Reader | bool) -> Iterator[tuple[np.ndarray, Coded]]:
+def tokenised(notes: Any, reader: Reader) -> Iterator[tuple[np.ndarray, Coded]]:
     """The tokens of a column of notes, each with its note's position, a few megabytes at a time."""
-    reader = reader if isinstance(reader, Reader) else Reader(negation=reader)
     for start, stop in by_bytes(pc.binary_length(notes), TEXT_BYTES):
         found = reader.read(notes[start:stop])
         yield start + found.note, Coded(found.code, pa.array(found.tokens, pa.large_string()))

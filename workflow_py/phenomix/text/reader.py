@@ -15,7 +15,7 @@ from phenomix.io.errors import InputError
 from phenomix.text.lexicon import compile_lexicon, listed_phrases, spell
 from phenomix.text.lists import Lists, read_lists
 from phenomix.text.markup import as_column, plain_column
-from phenomix.text.tokeniser import tokenise_column
+from phenomix.text.plain import tokenise_column
 from phenomix.text.tokens import PREFIXES, split_token
 
 VERSION = 1  # Of a stored reader. A change to the kernel's rules that would alter its tokens needs a new one.

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from phenomix.text.tokeniser import LONGEST_WORD, STOP_WORDS, tokenise, tokenise_column
+from phenomix.text.plain import LONGEST_WORD, STOP_WORDS, tokenise_column
+from phenomix.text.reader import Reader
 
 seeded = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 PIECES = [
@@ -27,6 +28,10 @@ PIECES = [
 ]
 clinical = st.lists(st.sampled_from(PIECES + [" "] * 8)).map("".join)
 anything = st.text(st.characters(exclude_categories=["Cs"])) | clinical
+
+
+def tokenise(text, negation=False):
+    return Reader(negation=negation).tokens(text)
 
 
 def test_words():

@@ -1,7 +1,7 @@
-"""Clinical text to words, a column of notes at a time.
+"""The plain words of the SS3M paper, which are also those of format 1 models. They must never change.
 
 Arrow splits the notes at white space, and Python looks only at each distinct piece, so the cost a word is a hash.
-Negation follows the idea of NegEx (Chapman et al. 2001): a cue negates the next few words of its clause.
+Negation is kept for folders that phenomix 0.1 prepared with it: a cue negates the next few words of its clause.
 """
 
 import re
@@ -94,9 +94,3 @@ def _negated(note: np.ndarray, codes: np.ndarray, tokens: list[str]) -> tuple[np
         reach = reach[~ends[reach]]
         negated[reach] = True
     return cue, negated
-
-
-def tokenise(text: str, negation: bool = False) -> list[str]:
-    """Lower-case words that start with a letter, without stop words and masked text. Negated ones start with `no_`."""
-    _, codes, tokens = tokenise_column(pa.array([text.encode(errors="replace")]), negation)
-    return [tokens[code] for code in codes]
