@@ -1,7 +1,17 @@
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
 import pytest
 
 from phenomix import LatentClassModel
 from phenomix.simulate.latent_class import OPTUM_COLUMNS, optum_like
+
+
+@pytest.fixture(scope="session")
+def cohorts():
+    """The benchmarks' simulated tables."""
+    return SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks/latent_class_cohorts.py"))
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import betaln, gammaln, softmax
 
 from phenomix import LatentClassModel
-from phenomix.models.latent_class.model import PLACES
+from phenomix.models.latent_class.settings import PLACES
 from phenomix.models.latent_class.variational import pareto_smooth
 
 
@@ -94,8 +94,7 @@ def test_mle_gives_the_proportions_and_a_likelihood_ratio_interval_at_the_edge()
 def test_the_posterior_gradient_matches_finite_differences(table, indicators, prior):
     priors = [prior, "shift[glucose] >= 5", "control_variance[hba1c] ~ inverse_gamma(2, 1)", "sd_ratio[glucose] = 2"]
     model = LatentClassModel(["glucose", "hba1c"], indicators, dict.fromkeys(PLACES, "age"), priors=priors)
-    posterior = model.posterior(table[:400])
-    posterior.walled = True
+    posterior = model.posterior(table[:400]).varied(penalised=True)
     points = np.random.default_rng(1).normal(0, 0.5, (6, posterior.size))
     assert set(np.sign(posterior.contrast(posterior.theta(points)))) == {-1, 1}
     steps = 1e-5 * np.eye(posterior.size)

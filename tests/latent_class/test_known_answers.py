@@ -70,7 +70,10 @@ def test_strongyloides(read):
 
 
 def test_sickle_cell(read):
-    table, model = read("sickle_cell.csv.gz"), LatentClassModel(["CBC", "RC"], covariates=["age", "highrisk"])
+    table, model = (
+        read("sickle_cell.csv.gz"),
+        LatentClassModel(["CBC", "RC"], covariates=["age", "highrisk"], plain=True),
+    )
     assert {"biomarker shape", "rival modes"} <= set(model.fit(table).checks_.query("not passed")["check"])
     model.set_params(priors=["shift[CBC] <= -3"]).fit(table)
     assert 0.002 <= model.summary_.loc[0, "mean"] <= 0.004

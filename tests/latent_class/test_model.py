@@ -4,9 +4,9 @@ import pytest
 from sklearn.base import clone
 
 from phenomix import LatentClassModel, load
-from phenomix.models.latent_class import modes
-from phenomix.models.latent_class.model import PLACES
-from phenomix.simulate.latent_class import OPTUM_COLUMNS, varied
+from phenomix.models.latent_class import search
+from phenomix.models.latent_class.settings import PLACES
+from phenomix.simulate.latent_class import OPTUM_COLUMNS
 
 
 def estimates(model):
@@ -26,8 +26,8 @@ def test_each_method_finds_the_cases(table, method):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_simulated_truths_are_recovered_in_any_units(seed):
-    cohort = varied(seed, n_patients=6000, strong=True)
+def test_simulated_truths_are_recovered_in_any_units(cohorts, seed):
+    cohort = cohorts.varied(seed, n_patients=6000, strong=True)
     found = estimates(LatentClassModel(**cohort.columns).fit(cohort.table))
     for key, truth in cohort.truth.items():
         assert abs(found.loc[key, "mean"] - truth) < 4 * found.loc[key, "sd"], key
@@ -131,7 +131,7 @@ def test_vb_moves_to_hmc_when_its_check_fails():
 
 
 def test_a_search_in_a_sample_ends_at_the_same_mode(table, fitted, monkeypatch):
-    monkeypatch.setattr(modes, "SEARCH_ROWS", 1000)
+    monkeypatch.setattr(search, "SEARCH_ROWS", 1000)
     assert clone(fitted).fit(table).log_likelihood_ == pytest.approx(fitted.log_likelihood_, abs=0.05)
 
 
@@ -169,7 +169,7 @@ def test_a_bound_picks_a_rare_disease_out_of_a_skewed_tail(method):
     ill = np.arange(8000) < 40
     table = pd.DataFrame({"hb": np.where(ill, rng.normal(8, 0.8, 8000), 14 - rng.gamma(2, 0.37, 8000))})
     table["count"] = np.where(ill, rng.normal(2.5, 0.2, 8000), rng.gamma(4, 0.2, 8000))
-    model = LatentClassModel(["hb", "count"], method=method, n_draws=400)
+    model = LatentClassModel(["hb", "count"], method=method, n_draws=400, plain=True)
     assert ("biomarker shape", "hb") in failed(model.fit(table))
     assert model.summary_.loc[0, "mean"] > 0.05
     model.set_params(priors=["shift[hb] <= -3"]).fit(table)

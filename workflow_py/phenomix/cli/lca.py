@@ -1,23 +1,45 @@
 """phenomix lca"""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from phenomix.cli import options
 
-FILES = ("summary.csv", "patients.csv", "checks.csv", "report.html", "model.phenomix")
+if TYPE_CHECKING:
+    from phenomix import LatentClassModel
+
+FILES = (
+    "summary.csv",
+    "patients.csv",
+    "checks.csv",
+    "comparison.csv",
+    "selection.csv",
+    "report.html",
+    "model.phenomix",
+)
 
 
 def names(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:
     return [name.strip() for value in values for name in value.split(",") if name.strip()]
 
 
-@click.command(short_help="Find one condition in a table of biomarkers and codes, without labels.")
+def pairs(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[list[str]]:
+    return [names(context, parameter, (value,)) for value in values]
+
+
+def columns(flag: str, what: str) -> Any:
+    return click.option(flag, metavar="A,B", multiple=True, callback=names, help=what)
+
+
+@click.command(short_help="Find a condition in a table of biomarkers and codes, without labels.")
 @click.argument("table", type=options.FILE)
-@click.option("--biomarkers", metavar="A,B", multiple=True, callback=names, help="Numbers; blank is not measured.")
-@click.option("--indicators", metavar="C,D", multiple=True, callback=names, help="1/0, yes/no or true/false.")
-@click.option("--covariates", metavar="E,F", multiple=True, callback=names, help="Numbers or categories.")
+@columns("--biomarkers", "Numbers, or limits such as <5.7; blank is not measured.")
+@columns("--indicators", "1/0, yes/no, true/false or 1/2; or levels without order.")
+@columns("--ordinal", "Ordered levels, as whole numbers.")
+@columns("--counts", "Numbers of events.")
+@columns("--covariates", "Numbers or categories.")
 @click.option(
     "--covariates-in",
     metavar="PARTS",
@@ -28,7 +50,18 @@ def names(context: click.Context, parameter: click.Parameter, values: tuple[str,
     help="Any of phenotype, availability, biomarkers and indicators.",
 )
 @click.option("--known", metavar="COLUMN", help="The status of patients whose charts were read; blank for the rest.")
+@click.option("--classes", metavar="3|2-5", default="2", show_default=True, help="How many, or a range to choose from.")
+@click.option("--select", is_flag=True, help="Fit only the columns that tell the classes apart.")
+@click.option("--plain", is_flag=True, help="Fit the model as stated, and do not look for extensions.")
+@click.option("--random-effect", is_flag=True, help="Include a patient-level random effect, such as use of care.")
+@click.option(
+    "--pair", "pairs", metavar="A,B", multiple=True, callback=pairs, help="Two dependent columns. May be repeated."
+)
+@columns("--skewed", "Biomarkers that are not normal within a class.")
 @click.option("--weights", metavar="COLUMN", help="How many patients each row stands for.")
+@click.option("--survey-weights", metavar="COLUMN", help="Sampling weights, for design-based intervals.")
+@click.option("--survey-strata", metavar="COLUMN", help="The survey's strata.")
+@click.option("--survey-clusters", metavar="COLUMN", help="The survey's primary sampling units.")
 @click.option("--method", type=click.Choice(["vb", "hmc", "cavi", "mle"]), default="vb", show_default=True)
 @click.option(
     "--prior",
@@ -38,46 +71,58 @@ def names(context: click.Context, parameter: click.Parameter, values: tuple[str,
     help="Such as 'sensitivity[C] ~ beta(8, 2)' or 'shift[A] <= -3'. May be repeated.",
 )
 @click.option("--preset", type=click.Choice(["hubbard"]), help="The priors of Hubbard et al., for diabetes.")
-@click.option("--draws", type=int, default=4000, show_default=True, help="Posterior draws.")
+@click.option("--draws", "n_draws", type=int, default=4000, show_default=True, help="Posterior draws.")
 @options.seed
-@options.output(f"A folder for {', '.join(FILES)}.")
+@options.output_folder(f"A folder for {', '.join(FILES)}.", FILES)
 def lca(
     table: Path,
-    biomarkers: list[str],
-    indicators: list[str],
     covariates: list[str],
     covariates_in: list[str],
-    known: str | None,
+    classes: str,
     weights: str | None,
-    method: str,
-    priors: tuple[str, ...],
-    preset: str | None,
-    draws: int,
     seed: int,
     output: Path,
+    **settings: Any,
 ) -> None:
     """Fit a Bayesian latent class model to TABLE, which has a row a patient."""
+    import pandas as pd
+
     from phenomix.io.output import atomic_folder
     from phenomix.io.tables import write_table
     from phenomix.models.latent_class.model import LatentClassModel
     from phenomix.report.latent_class import write_report
 
-    if output.is_file():
-        raise click.UsageError(f"{output} is a file. Give a folder for the output.")
-    for name in FILES:
-        options.spare(output / name, table)
-    places = dict.fromkeys(covariates_in, covariates) if covariates else {}
-    model = LatentClassModel(biomarkers, indicators, places, known, method, list(priors), preset, draws, seed)
-    model.fit(table, sample_weight=weights)
+    model = LatentClassModel(
+        covariates=dict.fromkeys(covariates_in, covariates) if covariates else (),
+        n_classes=int(classes) if classes.isdecimal() else classes,
+        random_state=seed,
+        **{name: value for name, value in settings.items() if value not in ([], ())},
+    )
+    scores = model.fit_predict_proba(table, sample_weight=weights)
     with atomic_folder(output) as folder:
-        summary, patients, checks, report, saved = (folder / name for name in FILES)
+        summary, patients, checks, comparison, selection, report, saved = (folder / name for name in FILES)
         write_table(model.summary_, summary)
-        write_table(model.predict_proba(table).to_frame(), patients)
+        write_table(pd.DataFrame(scores), patients)
         write_table(model.checks_, checks)
+        write_table(model.comparison_, comparison)
+        if model.selection_ is not None:
+            write_table(model.selection_, selection)
         write_report(model, report)
         model.save(saved)
-    mean, lower, upper = 100 * model.summary_.loc[0, ["mean", "lower", "upper"]]
+    if model.selection_ is None:
+        (output / selection.name).unlink(missing_ok=True)  # An earlier run's would pass for this one's.
+    if len(model.comparison_) > 1:
+        shown = model.comparison_.drop(columns=["extensions", "chosen"])
+        click.echo(shown.to_string(index=False, float_format="{:.3f}".format, na_rep=""))
     click.echo(
-        f"Prevalence {mean:.3g}% (95% interval {lower:.3g}% to {upper:.3g}%) among {model.n_patients_:,} patients, "
-        f"by {model.method_}. See {output / 'report.html'}."
+        f"{_headline(model)} among {model.n_patients_:,} patients, by {model.method_}. See {output / 'report.html'}."
     )
+
+
+def _headline(model: "LatentClassModel") -> str:
+    if (model.checks_.query("check == 'one class'")["result"] == "failed").any():
+        return "No classes were found"
+    shares = 100 * model.summary_.query("quantity == 'prevalence'")[["mean", "lower", "upper"]].to_numpy()
+    if model.n_classes_ == 2:
+        return "Prevalence {:.3g}% (95% interval {:.3g}% to {:.3g}%)".format(*shares[0])
+    return f"{model.n_classes_} class(es) of {', '.join(f'{share:.3g}%' for share in shares[:, 0])}"

@@ -21,7 +21,7 @@ def poster() -> None:
 @click.option("--folds", type=click.IntRange(2, 100), default=5, show_default=True)
 @peers
 @options.seed
-@options.output("A Parquet file with a row for each method and fold.")
+@options.output_file("A Parquet file with a row for each method and fold.")
 def pima_fits(program: str, folds: int, peers: Path, seed: int, output: Path) -> None:
     """Cross-validate one program's methods on the Pima data."""
     from phenomix.io.tables import write_table
@@ -32,7 +32,7 @@ def pima_fits(program: str, folds: int, peers: Path, seed: int, output: Path) ->
 
 @poster.command("pima-table")
 @fits
-@options.output("The folder for methods.csv, folds.csv and figure1.png.")
+@options.output_folder("The folder for methods.csv, folds.csv and figure1.png.")
 def pima_table(fits: tuple[Path, ...], output: Path) -> None:
     """Compare the fits with the MCMC baseline."""
     from phenomix.study.poster.collect import write_pima
@@ -45,7 +45,7 @@ def pima_table(fits: tuple[Path, ...], output: Path) -> None:
 @click.option("--settings", type=json.loads, default="{}", help="The latent_class part of config.yaml, as JSON.")
 @peers
 @options.seed
-@options.output("A Parquet file with a row for each method and quantity.")
+@options.output_file("A Parquet file with a row for each method and quantity.")
 def latent_class_fits(program: str, settings: dict, peers: Path, seed: int, output: Path) -> None:
     """Fit the latent class model by one program's methods."""
     from phenomix.io.tables import write_table
@@ -57,7 +57,7 @@ def latent_class_fits(program: str, settings: dict, peers: Path, seed: int, outp
 
 @poster.command("latent-class-table")
 @fits
-@options.output("The folder for table3.csv and figure2.png.")
+@options.output_folder("The folder for table3.csv and figure2.png.")
 def latent_class_table(fits: tuple[Path, ...], output: Path) -> None:
     """Put the fits beside the published columns."""
     from phenomix.study.poster.collect import write_latent_class

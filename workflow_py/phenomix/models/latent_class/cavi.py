@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import digamma, expit
 
 from phenomix.io.errors import InputError
-from phenomix.models.latent_class.design import LatentPart
+from phenomix.models.latent_class.components.base import Component
 from phenomix.models.latent_class.posterior import Posterior
 
 MAX_SWEEPS = 1000
@@ -19,10 +19,10 @@ PRECISION_PRIOR = (0.5, 0.005)
 
 class MeanField:
     def __init__(self, posterior: Posterior, theta: np.ndarray) -> None:
-        self.posterior, self.patients, self.beliefs = posterior, posterior.patients, posterior.beliefs
+        self.posterior, self.patients, self.prior = posterior, posterior.patients, posterior.prior
         self._require_conjugate()
         self.mean, self.covariance = theta.copy(), np.zeros((len(theta), len(theta)))
-        self.of_case = posterior.likelihood.probability(theta[None])
+        self.of_case = posterior.responsibilities(theta)[1]
         self.eta_mean, self.eta_variance = np.zeros((2, 1))
         self.gammas: dict[int, tuple[float, float]] = {}
         self.betas: dict[int, tuple[float, float]] = {}
@@ -39,18 +39,20 @@ class MeanField:
 
     def sweep(self) -> None:
         """Update every factor once."""
-        design, n = self.posterior.design, len(self.mean)
+        n = len(self.mean)
         self.precision, self.pull = np.zeros((n, n)), np.zeros(n)
         mass = self.patients.weights * np.array([1 - self.of_case, self.of_case])
         log_odds = self._phenotype()
-        for row, part, at in design.placed():
-            seen = ~np.isnan(self.patients.y[row])
-            y = np.nan_to_num(self.patients.y[row])
-            if part.kind == "known":
+        for component in self.posterior.specification.components:
+            seen = ~np.isnan(self.patients.y[component.row])
+            y = np.nan_to_num(self.patients.y[component.row])
+            if component.part.kind == "known":
                 log_odds = np.where(seen, (y - 0.5) * 1e9, log_odds)
                 continue
-            update = self._normal if part.normal else self._beta if self._is_beta(part, at) else self._logistic
-            control, case = update(part, at, y, mass * seen)
+            if component.part.kind == "biomarker":
+                control, case = self._normal(component, y, mass * seen)
+            else:
+                control, case = (self._beta if self._is_beta(component) else self._logistic)(component, y, mass * seen)
             log_odds = log_odds + seen * (case - control)
         if self.covariance.any():  # The first sweep has only a point to take expectations at.
             self.of_case = expit(log_odds)
@@ -62,24 +64,23 @@ class MeanField:
             self.mean[slot] = np.log(rate / shape) / 2
 
     def draw(self, n_draws: int, rng: np.random.Generator) -> np.ndarray:
-        free = self.beliefs.free
+        free = self.prior.free
         theta = np.tile(self.mean, (n_draws, 1))
         theta[:, free] = rng.multivariate_normal(self.mean[free], self.covariance[free][:, free], n_draws)
         for slot, (shape, rate) in self.gammas.items():
             theta[:, slot] = -np.log(rng.gamma(shape, 1 / rate, n_draws)) / 2
         for slot, (a, b) in self.betas.items():
             theta[:, slot] = np.log(rng.gamma(a, size=n_draws) / rng.gamma(b, size=n_draws))
-        return (
-            theta.clip(self.beliefs.low, self.beliefs.high)[:, free] @ self.posterior.embedding + self.posterior.origin
-        )
+        return theta.clip(self.prior.low, self.prior.high)[:, free] @ self.posterior.embedding + self.posterior.origin
 
     def _phenotype(self) -> np.ndarray:
         design, weights, excess = self.posterior.design, self.patients.weights, self.of_case - 0.5
-        if not design.phenotype and self._has_beta_prior(0):
-            yes, no = self._update_beta(0, weights @ self.of_case, weights @ (1 - self.of_case))
+        intercept, *effects = self.posterior.specification.membership[0].tolist()
+        if not design.phenotype and self._has_beta_prior(intercept):
+            yes, no = self._update_beta(intercept, weights @ self.of_case, weights @ (1 - self.of_case))
             return np.full(len(weights), yes - no)
-        slots, z, mean, variance = self._predictor([0], design.phenotype, 1)
-        omega = _polya_gamma((mean + self.eta_mean) ** 2 + variance + self.eta_variance)
+        slots, z, mean, variance = self._predictor([intercept], design.phenotype, effects)
+        omega = polya_gamma_mean(np.sqrt((mean + self.eta_mean) ** 2 + variance + self.eta_variance))
         if design.half_width:
             self.eta_variance = 1 / (3 / design.half_width**2 + omega)
             self.eta_mean = self.eta_variance * (excess - omega * mean)
@@ -88,43 +89,48 @@ class MeanField:
 
     # Each of these three updates a part from each class's mass, and returns its expected log-likelihood in each class.
 
-    def _logistic(self, part: LatentPart, at: int, y: np.ndarray, mass: np.ndarray) -> list[np.ndarray]:
+    def _logistic(self, component: Component, y: np.ndarray, mass: np.ndarray) -> list[np.ndarray]:
         expected = []
-        for d in (0, 1):
-            slots, z, mean, variance = self._predictor([at + d], part.features, at + 2)
-            self._observe(slots, z, mass[d] * _polya_gamma(mean**2 + variance), mass[d] * (y - 0.5))
+        for d, own in enumerate(component.blocks["log_odds"].tolist()):
+            slots, z, mean, variance = self._predictor(
+                own, component.part.features, component.blocks["effects"].tolist()
+            )
             xi = np.sqrt(mean**2 + variance)
+            self._observe(slots, z, mass[d] * polya_gamma_mean(xi), mass[d] * (y - 0.5))
             expected.append((y - 0.5) * mean - xi / 2 - np.log1p(np.exp(-xi)))
         return expected
 
-    def _beta(self, part: LatentPart, at: int, y: np.ndarray, mass: np.ndarray) -> list[np.ndarray]:
-        return [np.where(y, *self._update_beta(at + d, mass[d] @ y, mass[d] @ (1 - y))) for d in (0, 1)]
+    def _beta(self, component: Component, y: np.ndarray, mass: np.ndarray) -> list[np.ndarray]:
+        slots = component.blocks["log_odds"].ravel().tolist()
+        return [np.where(y, *self._update_beta(slots[d], mass[d] @ y, mass[d] @ (1 - y))) for d in (0, 1)]
 
-    def _normal(self, part: LatentPart, at: int, y: np.ndarray, mass: np.ndarray) -> list[np.ndarray]:
-        predictors = [self._predictor([at, at + 1][: 1 + d], part.features, at + 4) for d in (0, 1)]
+    def _normal(self, component: Component, y: np.ndarray, mass: np.ndarray) -> list[np.ndarray]:
+        part = component.part
+        means, log_sds, effects = (component.blocks[name].tolist() for name in ("mean", "log_sd", "effects"))
+        predictors = [self._predictor(means[: 1 + d], part.features, effects) for d in (0, 1)]
         squares = np.array([(y - mean) ** 2 + variance for _, _, mean, variance in predictors])
-        density = self.beliefs.densities[at + 2][1]
+        density = self.prior.densities[log_sds[0]][1]
         prior = (-density.rise, density.rate / part.scale**2) if density.rate else PRECISION_PRIOR
         data = np.column_stack([mass.sum(axis=1), (mass * squares).sum(axis=1)]) / 2
-        shared = at + 3 in self.beliefs.fixed
+        shared = log_sds[1] in self.prior.fixed
         expected = []
         for d, (slots, z, _, _) in enumerate(predictors):
-            shape, rate = self.gammas[at + 2 + d] = tuple(prior + (data.sum(axis=0) if shared else data[d]))
+            shape, rate = self.gammas[log_sds[d]] = tuple(prior + (data.sum(axis=0) if shared else data[d]))
             self._observe(slots, z, mass[d] * shape / rate, mass[d] * shape / rate * y)
             expected.append((digamma(shape) - np.log(rate) - shape / rate * squares[d]) / 2)
         return expected
 
     def _update_beta(self, slot: int, yes: float, no: float) -> tuple[float, float]:
-        quantity, density = self.beliefs.densities[slot]
+        quantity, density = self.prior.densities[slot]
         a, b = (density.rise, density.total - density.rise)[:: int(quantity.weights[slot])]
         a, b = self.betas[slot] = a + yes, b + no
         return digamma(a) - digamma(a + b), digamma(b) - digamma(a + b)
 
     def _predictor(
-        self, own: list[int], features: list[int], first: int
+        self, own: list[int], features: list[int], effects: list[int]
     ) -> tuple[list[int], np.ndarray, np.ndarray, np.ndarray]:
         """Its parameters' places, regressors, mean and variance. Without covariates one column serves all."""
-        slots, x = [*own, *range(first, first + len(features))], self.patients.x[features]
+        slots, x = [*own, *effects], self.patients.x[features]
         z = np.vstack([np.ones((len(own), x.shape[1])), x]) if features else np.ones((len(own), 1))
         return slots, z, self.mean[slots] @ z, ((self.covariance[np.ix_(slots, slots)] @ z) * z).sum(axis=0)
 
@@ -135,39 +141,46 @@ class MeanField:
         self.pull[slots] += z @ pull
 
     def _has_beta_prior(self, slot: int) -> bool:
-        plain = slot not in self.beliefs.fixed and np.isinf(self.beliefs.low[slot])
-        return bool(plain and self.beliefs.densities[slot][1].total)
+        plain = slot not in self.prior.fixed and np.isinf(self.prior.low[slot])
+        return bool(plain and self.prior.densities[slot][1].total)
 
-    def _is_beta(self, part: LatentPart, at: int) -> bool:
-        return not part.features and self._has_beta_prior(at) and self._has_beta_prior(at + 1)
+    def _is_beta(self, component: Component) -> bool:
+        slots = component.blocks["log_odds"].ravel().tolist()
+        return not component.part.features and all(map(self._has_beta_prior, slots))
 
     def _normal_prior(self) -> tuple[np.ndarray, np.ndarray]:
         p = self.posterior
-        mean, precision = p.mean.copy(), p.precision.copy()
-        for i, slot in enumerate(self.beliefs.free):
-            if slot in self.beliefs.floors:
+        mean, precision, rise, total, _ = p.densities.copy()
+        for i, slot in enumerate(self.prior.free):
+            if slot in self.prior.floors:
                 precision[i] = 1  # A placeholder: SDs have their own factors.
-            elif (p.bounded[i] and np.count_nonzero(p.to_forms[:, i]) == 1) or p.total[i]:
-                low, high = (p.low[i], p.low[i] + p.range[i]) if p.bounded[i] else (-30, 30)
+            elif (p.bounded[i] and np.count_nonzero(p.to_forms[:, i]) == 1) or total[i]:
+                low, high = (p.low[i], p.high[i]) if p.bounded[i] else (-30, 30)
                 value = np.linspace(low, high, 20_001)
                 t = value * p.to_forms[i, i] + p.form_offsets[i]
-                height = p.rise[i] * t - p.precision[i] * (t - p.mean[i]) ** 2 / 2 - p.total[i] * np.logaddexp(0, t)
+                height = rise[i] * t - precision[i] * (t - mean[i]) ** 2 / 2 - total[i] * np.logaddexp(0, t)
                 share = np.exp(height - np.logaddexp.reduce(height))
                 mean[i] = share @ t
                 precision[i] = 1 / (share @ (t - mean[i]) ** 2)
         return p.to_forms * precision @ p.to_forms.T, p.to_forms @ (precision * (mean - p.form_offsets))
 
     def _require_conjugate(self) -> None:
-        beliefs = self.beliefs
-        for slot, text in beliefs.stated.items():
-            quantity, value = beliefs.fixed.get(slot, (None, None))
+        prior, design = self.prior, self.posterior.design
+        others = self.posterior.specification.of_kind("item", "ordinal", "count")
+        if design.n_classes != 2 or design.extensions or others or self.patients.censoring:
+            raise InputError(
+                "cavi fits only the plain model of two classes, with indicators and uncensored biomarkers. "
+                "Use the method vb."
+            )
+        for slot, text in prior.stated.items():
+            quantity, value = prior.fixed.get(slot, (None, None))
             shared = quantity is not None and quantity.name == "sd_ratio" and value == 0
-            on_sd = slot in beliefs.floors and not (shared or beliefs.densities[slot][1].rate)
-            if on_sd or (slot == 0 and beliefs.on_prevalence):
+            on_sd = slot in prior.floors and not (shared or prior.densities[slot][1].rate)
+            if on_sd or (slot == 0 and prior.on_prevalence):
                 raise InputError(f"cavi has no closed form under the prior {text!r}. Use the method vb.")
 
 
-def _polya_gamma(square: np.ndarray) -> np.ndarray:
-    """The mean of the Polya-Gamma variable whose tilt is the root of `square`."""
-    xi = np.sqrt(square).clip(1e-6)
+def polya_gamma_mean(xi: np.ndarray) -> np.ndarray:
+    """E[w] for w ~ PG(1, xi) (Polson, Scott and Windle 2013): also the curvature of Jaakkola and Jordan's bound."""
+    xi = np.maximum(xi, 1e-8)
     return np.tanh(xi / 2) / (2 * xi)

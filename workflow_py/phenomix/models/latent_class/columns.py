@@ -1,19 +1,31 @@
-"""From a user's table to checked columns of numbers."""
+"""From a user's table to checked columns of numbers and levels."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from phenomix.io import tables
-from phenomix.io.cells import MISSING
+from phenomix.io.cells import MISSING, TRUTH
 from phenomix.io.errors import InputError
 from phenomix.models.latent_class.design import MAX_LEVELS
+from phenomix.records.cohort import MIN_PATIENTS
 from phenomix.records.labels import require_once
 
 ID = "patient_id"
+BELOW, ABOVE = "<\uff1c\u2264", ">\uff1e\u2265"  # Plain, full-width, and with "or equal".
+# In a column of yes and no, other values are typing errors if they fill under this share of the rows, and few.
+STRAY_SHARE = 0.02
+# Surveys code a refusal or a "don't know" so, well apart from the real levels.
+CODES_FOR_MISSING = r"-\d+|9*[789]|7+|8+"
+# The kernel tabulates every count up to the largest.
+MAX_COUNT = 10_000
+
+log = logging.getLogger(__name__)
 
 
 def read_cells(source: tables.Source, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
@@ -21,43 +33,110 @@ def read_cells(source: tables.Source, required: Sequence[str], optional: Sequenc
     cells = tables.read_table(source, required, [*optional, ID], typed=True)
     if cells.empty:
         raise InputError(f"{tables.name_of(cells)} has no rows. Give a row for each patient.")
+    if ID not in cells and (blank := list(cells.attrs.get("blank_rows", ()))):
+        rows = ", ".join(map(str, blank[:20])) + f" and {len(blank) - 20:,} more" * (len(blank) > 20)
+        log.warning(f"{tables.name_of(cells)}: left out for being blank throughout: row {rows}.")
     return cells
 
 
 def require_one_row_each(cells: pd.DataFrame) -> None:
-    if ID in cells:
+    if ID in cells and not cells[ID].dropna().is_unique:
         require_once(cells.loc[cells[ID].notna(), [ID]])
 
 
-def biomarker(cells: pd.DataFrame, column: str) -> pd.Series:
+def biomarker(cells: pd.DataFrame, column: str) -> tuple[pd.Series, pd.Series | None]:
+    """The values and, if any is a limit such as <5.7, each one's side: -1 for below it, 1 for above, otherwise 0."""
+    with suppress(InputError):  # A fault other than a limit is met again below.
+        return tables.measurements(cells, column), None
+    words = cells[column].astype("string")
+    limited = words.str.match(rf"[{BELOW}{ABOVE}]=?\s*[-+.,\d]", na=False)
+    bare = cells.assign(**{column: words.mask(limited, words.str.lstrip(f"{BELOW}{ABOVE}= "))})
+    values = tables.numbers(bare, column)
+    # A limit is repeated and far out, as a code for missing is, so only the other cells are searched for one.
+    tables.measurements(bare.assign(**{column: values.mask(limited)}), column)
+    return values, limited.astype(float) * np.where(words.str[0].isin(list(BELOW)), -1, 1)
+
+
+def indicator(cells: pd.DataFrame, column: str) -> pd.Series:
+    """Yes and no as 1 and 0, or else an item's levels."""
     try:
-        return tables.numbers(cells, column)
+        return tables.booleans(cells, column)
     except InputError:
-        tables.refuse(
-            cells,
-            cells[column].astype("string").str.match("[<>\u2264\u2265]", na=False),
-            f"{column!r} holds text, a limit such as '<5.7', not a number. Replace each with a number, such as the "
-            "limit itself, or turn the column into an indicator of an abnormal result.",
+        words = _words(cells, column)
+        n_other = int((words.notna() & ~words.isin(list(TRUTH))).sum())
+        has_no = words.isin([word for word, value in TRUTH.items() if not value]).any()
+        if has_no and n_other < min(MIN_PATIENTS, STRAY_SHARE * words.count()):
+            raise
+    return item(cells, column, ordered=False)
+
+
+def item(cells: pd.DataFrame, column: str, ordered: bool, levels: Sequence[str] = ()) -> pd.Series:
+    """Categories in the order of their numbers, or of the alphabet. `levels` are those of a fitted model."""
+    words = _words(cells, column)
+    if levels:
+        problem = f"{column!r} has a level that the model has not seen. Write one of {', '.join(levels)}, or a blank."
+        tables.refuse(cells, words.notna() & ~words.isin(levels), problem)
+        return words.astype(pd.CategoricalDtype(levels))
+    found, whole = sorted(words.dropna().unique()), words.str.fullmatch(r"-?\d+").fillna(True)
+    if whole.all():
+        found.sort(key=int)
+        _refuse_codes(cells, column, words, found)
+    elif ordered or words.str.fullmatch(r"[-+]?[\d.,]+").any():
+        kinds = "whole numbers, in the levels' order" if ordered else "1/0, yes/no, whole numbers or words"
+        tables.refuse(cells, ~whole, f"{column!r} must be {kinds}, or blank for unknown. A measurement is a biomarker.")
+    if len(found) > MAX_LEVELS:
+        raise InputError(
+            f"{tables.name_of(cells)}: {column!r} has {len(found):,} values, and an item has at most {MAX_LEVELS}. "
+            "Give it as a count or a biomarker, or merge its levels."
         )
-        raise
+    return words.astype(pd.CategoricalDtype(found))
+
+
+def _refuse_codes(cells: pd.DataFrame, column: str, words: pd.Series, levels: list[str]) -> None:
+    gaps = np.diff([int(level) for level in levels])
+    for i in np.flatnonzero(gaps > 2).tolist() if 1 in gaps else []:
+        apart = pd.Series(levels[: i + 1] if levels[i].startswith("-") else levels[i + 1 :])
+        if apart.str.fullmatch(CODES_FOR_MISSING).all():
+            problem = f"{column!r} holds {apart[0]}, which looks like a code for missing. Leave such cells blank."
+            tables.refuse(cells, words.isin(apart), problem)
+
+
+def count(cells: pd.DataFrame, column: str) -> pd.Series:
+    values = tables.measurements(cells, column)
+    tables.refuse(
+        cells,
+        (values < 0) | (values > MAX_COUNT) | (values % 1 > 0),
+        f"{column!r} must be a whole number from 0 to {MAX_COUNT:,}, or blank. Give other numbers as a biomarker.",
+    )
+    return values
 
 
 def covariate(cells: pd.DataFrame, column: str, categories: bool | None) -> pd.Series:
     """Numbers, yes and no as 1 and 0, or categories. `categories` is whether it must be those, if that is known."""
     if not categories:
         try:
-            return tables.numbers(cells, column)
+            values = tables.numbers(cells, column)
         except InputError:
             if cells[column].nunique() <= MAX_LEVELS:
                 with suppress(InputError):
                     return tables.booleans(cells, column)
-            if (
-                categories is False
-                or cells[column].dropna().astype("string").str.fullmatch(r"[-+]?[\d.,]+").mean() > 0.5
-            ):
+            numeric = cells[column].dropna().astype("string").str.fullmatch(r"[-+]?[\d.,]+")
+            if categories is False or numeric.mean() > 0.5:
                 raise
+        else:
+            return tables.measurements(cells[[]].assign(**{column: values}), column)
     words = cells[column].astype("string").str.normalize("NFKC").str.lower().str.rstrip(".")
     return words.mask(words.isin(["", *MISSING])).astype("category")
+
+
+def _words(cells: pd.DataFrame, column: str) -> pd.Series:
+    """In lower case, with whole numbers spelled one way."""
+    codes, spellings = pd.factorize(cells[column])
+    words = pd.Series(spellings.astype(str), dtype="string").str.normalize("NFKC").str.lower().str.rstrip(".")
+    words = words.str.replace(r"^\+?(-?)0*(\d+)([.,]0*)?$", r"\1\2", regex=True)
+    return pd.Series(
+        words.mask(words.isin(["", *MISSING])).array.take(codes, allow_fill=True), cells.index, name=column
+    )
 
 
 def frequencies(cells: pd.DataFrame, weights: Any) -> np.ndarray:
@@ -71,25 +150,43 @@ def frequencies(cells: pd.DataFrame, weights: Any) -> np.ndarray:
     tables.refuse(
         cells,
         ~((counts >= 0) & (counts <= 1e10) & (counts == counts.round())),
-        "a weight is the number of patients that the row stands for. Give a whole number from 0 to ten billion; "
-        "survey weights would make the intervals wrong.",
+        "a weight is the number of patients that the row stands for. Give a whole number from 0 to ten billion. "
+        "For a survey's sampling weights, use --survey-weights.",
     )
     if not counts.any():
         raise InputError(f"{tables.name_of(cells)}: every weight is 0. Give the number of patients in each row.")
     return counts
 
 
-def collapse(columns: pd.DataFrame, weights: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
-    """Distinct rows and their weights, in an order that owes nothing to the table's."""
-    columns, weights = columns[weights > 0], weights[weights > 0]
+@dataclass
+class Collapsed:
+    """A table's distinct rows, in an order that owes nothing to the table's."""
+
+    columns: pd.DataFrame
+    places: np.ndarray  # Of each of the table's rows among these, or -1 if it has no weight.
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.places + 1, values, len(self.columns) + 1)[1:]
+
+
+def collapse(columns: pd.DataFrame, kept: np.ndarray) -> Collapsed:
     # Rows with the same codes and the same gaps come together, which lets the kernel skip work.
-    pattern, keys = np.zeros(len(weights)), []
+    pattern, digest, keys = np.zeros(kept.sum(), np.int64), np.zeros(kept.sum(), np.uint64), []
+    n_patterns = 1
     for _, column in columns.items():
-        key = column.cat.codes.to_numpy(float) if column.dtype == "category" else column.to_numpy(na_value=np.inf)
-        coarse = np.where(np.isinf(key), 2, key == 1 if np.isin(key, (0, 1, np.inf)).all() else 0)
-        pattern = 3 * (pattern % 3**30) + coarse
+        key = column.cat.codes.to_numpy(float) if column.dtype == "category" else column.to_numpy(float)
+        key = np.fmin(key[kept], np.inf) + 0.0  # A blank is infinite, and -0.0 has the bits of 0.0.
+        if (n_patterns := 3 * n_patterns) < 2**62:
+            binary = ((key == 0) | (key == 1) | (key == np.inf)).all()
+            pattern = 3 * pattern + 2 * (key == np.inf) + (binary & (key == 1))
+        digest = pd.util.hash_array(digest ^ key.view(np.uint64))
         keys.append(key)
-    order = np.lexsort([*keys, pattern])
-    differs = np.any([key[order[1:]] != key[order[:-1]] for key in keys], axis=0)
-    first = np.flatnonzero(np.r_[True, differs])
-    return columns.iloc[order[first]], np.add.reduceat(weights[order], first)
+    order = np.lexsort([digest, pattern])
+    differs = np.zeros(len(order), bool)
+    for key in keys:
+        ordered = key[order]
+        differs[1:] |= ordered[1:] != ordered[:-1]
+    rows, places = np.flatnonzero(kept)[order], np.full(len(columns), -1)
+    places[rows] = np.cumsum(differs)
+    differs[0] = True
+    return Collapsed(columns.iloc[rows[differs]], places)

@@ -2,13 +2,11 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from phenomix import _kernel
 from phenomix.io.errors import InputError
 from phenomix.models.store import Stored
 from phenomix.records.cohort import MIN_PATIENTS
@@ -16,6 +14,18 @@ from phenomix.records.cohort import MIN_PATIENTS
 MAX_LEVELS = 30
 # Labs whose gaps correlate more than this may have been ordered together, whatever the patient's class.
 TOGETHER = 0.3
+ORIGIN_STEP = 0.05  # In SDs.
+
+PAIR, RANDOM_EFFECT, LOADINGS = "pair", "random effect", "loadings"
+SKEW, TAILS, OVERDISPERSION = "skew", "tails", "overdispersion"
+DESCRIPTIONS = {
+    PAIR: "dependence between {} and {}",
+    RANDOM_EFFECT: "a patient-level random effect",
+    LOADINGS: "a loading on the random effect for each column",
+    SKEW: "a Box-Cox transformation of {}",
+    TAILS: "sinh-arcsinh tails for {}",
+    OVERDISPERSION: "a negative binomial distribution for {}",
+}
 
 log = logging.getLogger(__name__)
 
@@ -54,26 +64,33 @@ class LatentFeature(Stored):
 
 @dataclass
 class LatentPart(Stored):
-    """One outcome of the class. `kind` is availability, biomarker, indicator or known."""
+    """One outcome of the class. `kind` is availability, biomarker, indicator, item, ordinal, count or known."""
 
     kind: str
     column: str
     features: list[int]
     centre: float = 0.0
     scale: float = 1.0
-
-    @property
-    def normal(self) -> bool:
-        return self.kind == "biomarker"
-
-    @property
-    def n_own(self) -> int:
-        """Its parameters other than covariates' effects."""
-        return 4 if self.normal else 2
+    levels: list[str] = field(default_factory=list)  # As the table spells them, unless they are yes and no.
+    origin: float = 0.0  # A scaled value below all of a biomarker's, from which Box and Cox's power is taken.
 
     def encode(self, columns: pd.DataFrame) -> np.ndarray:
+        if self.levels:
+            codes = columns[self.column].cat.set_categories(self.levels).cat.codes.to_numpy()
+            return np.where(codes < 0, np.nan, codes)
         values = columns[self.column].to_numpy(float)
         return 1.0 - np.isnan(values) if self.kind == "availability" else (values - self.centre) / self.scale
+
+
+@dataclass(frozen=True, order=True)
+class LatentExtension(Stored):
+    """A way in which a model departs from the plain one. `kind` is one of the constants above."""
+
+    kind: str
+    columns: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return DESCRIPTIONS[self.kind].format(*self.columns)
 
 
 @dataclass
@@ -81,50 +98,22 @@ class LatentDesign(Stored):
     features: list[LatentFeature]
     phenotype: list[int]
     parts: list[LatentPart]
-    levels: dict[str, list[str]]
+    levels: dict[str, list[str]]  # Of the covariates that are text.
     half_width: float = 0.0  # Of eta's range.
-
-    def placed(self, *kinds: str) -> list[tuple[int, LatentPart, int]]:
-        """Each part of these kinds, or of any, with its row of outcomes and the place of its first parameter."""
-        firsts = np.cumsum([1 + len(self.phenotype), *(part.n_own + len(part.features) for part in self.parts)])
-        return [(i, part, int(firsts[i])) for i, part in enumerate(self.parts) if not kinds or part.kind in kinds]
+    n_classes: int = 2
+    extensions: tuple[LatentExtension, ...] = ()
 
     @property
-    def n_parameters(self) -> int:
-        return 1 + len(self.phenotype) + sum(part.n_own + len(part.features) for part in self.parts)
+    def classes(self) -> list[str]:
+        return ["control", "case"] if self.n_classes == 2 else [f"class {k + 1}" for k in range(self.n_classes)]
 
-    def encode(self, columns: pd.DataFrame, weights: np.ndarray) -> "Patients":
-        columns = columns.assign(**{name: columns[name].cat.set_categories(kept) for name, kept in self.levels.items()})
-        x = np.array([feature.encode(columns) for feature in self.features]).reshape(-1, len(weights))
-        return Patients(self, x, np.array([part.encode(columns) for part in self.parts]), weights)
+    def has(self, kind: str, *columns: str) -> bool:
+        return LatentExtension(kind, columns) in self.extensions
 
 
-@dataclass
-class Patients:
-    """Scaled regressors `x` and outcomes `y`, a row a variable."""
-
-    design: LatentDesign
-    x: np.ndarray
-    y: np.ndarray
-    weights: np.ndarray
-
-    def likelihood(self, directions: Mapping[str, int] | None = None) -> Any:
-        """With the side on which disease lies for each biomarker, its evidence is monotone, as scoring wants."""
-        design = self.design
-        parts = [(part.normal, part.features, (directions or {}).get(part.column, 0)) for part in design.parts]
-        return _kernel.LatentClassLikelihood(self.x, self.y, self.weights, design.phenotype, design.half_width, parts)
-
-    def thinned(self, step: int) -> "Patients":
-        """Every `step`th row, with the weight of those skipped."""
-        weights = np.add.reduceat(self.weights, np.arange(0, len(self.weights), step))
-        return Patients(self.design, self.x[:, ::step], self.y[:, ::step], weights)
-
-    def resolution(self, row: int) -> float:
-        """The smallest gap between two values of a biomarker: how its lab rounds."""
-        return float(np.nanmin(np.diff(np.unique(self.y[row]))))
-
-    def predictor(self, features: list[int], theta: np.ndarray, first: int) -> np.ndarray:
-        return theta[first : first + len(features)] @ self.x[features]
+def censoring_column(biomarker: str) -> str:
+    """The name of the column that is -1 where the biomarker is below its value, 1 where above, and otherwise 0."""
+    return f"{biomarker}\0censored"
 
 
 def moments(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
@@ -138,47 +127,80 @@ def moments(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
 def learn_design(
     columns: pd.DataFrame,
     weights: np.ndarray,
-    biomarkers: Sequence[str],
-    indicators: Sequence[str],
-    known: str | None,
+    counts: np.ndarray,
+    roles: Mapping[str, str],
     covariates: Mapping[str, Sequence[str]],
 ) -> LatentDesign:
-    """`covariates` names the columns that enter the phenotype, availability, biomarkers and indicators."""
-    _require_variation(columns.drop(columns=[known] if known else []), biomarkers, indicators)
+    """`counts` are each row's patients, which differ from its `weights` in a survey.
+
+    `roles` gives each outcome's kind, where "indicator" stands for items too. `covariates` names the columns that enter
+    the phenotype, availability, biomarkers and indicators.
+    """
+    names = list(dict.fromkeys(name for names in covariates.values() for name in names))
+    _require_variation(columns, dict.fromkeys(names, "covariate") | dict(roles))
     design = LatentDesign([], [], [], {})
-    for name in dict.fromkeys(name for names in covariates.values() for name in names):
-        _add_covariate(design, columns[[name]], weights)
+    for name in names:
+        _add_covariate(design, columns[[name]], weights, counts)
     enters = {
         place: [i for i, feature in enumerate(design.features) if feature.column in names]
         for place, names in covariates.items()
     }
     design.phenotype = enters["phenotype"]
-    _add_availability(design, columns[list(biomarkers)], weights, enters["availability"])
-    for name in biomarkers:
-        centre, scale = moments(columns[name].to_numpy(), weights)
-        design.parts.append(LatentPart("biomarker", name, enters["biomarkers"], centre, scale))
-    design.parts += [LatentPart("indicator", name, enters["indicators"]) for name in indicators]
-    design.parts += [LatentPart("known", known, [])] if known else []
+    labs = [name for name, role in roles.items() if role == "biomarker"]
+    _add_availability(design, columns[labs], weights, enters["availability"])
+    for name, role in roles.items():
+        if role == "biomarker":
+            design.parts.append(_biomarker(columns[name], weights, enters["biomarkers"]))
+        elif columns[name].dtype == "category":
+            design.parts.append(_item(columns[[name]], role, counts, enters["indicators"]))
+        else:
+            design.parts.append(LatentPart(role, name, enters["indicators"] if role == "indicator" else []))
     return design
 
 
-def _require_variation(columns: pd.DataFrame, biomarkers: Sequence[str], indicators: Sequence[str]) -> None:
-    for name, column in columns.items():
-        place = f"{columns.attrs['name']}: {name!r}"
+def _require_variation(columns: pd.DataFrame, roles: Mapping[str, str]) -> None:
+    for name, role in roles.items():
+        column, place = columns[name], f"{columns.attrs['name']}: {name!r}"
+        # The head mostly settles it, and counting a million distinct values is slow.
+        if role == "known" or column[:1000].nunique() > 2:
+            continue
         if (n_values := column.nunique()) == 0:
             raise InputError(f"{place} is blank for every patient. Leave it out.")
         if n_values == 1:
-            remedy = ", or if a blank means no, write 0 there" if name in indicators and column.hasnans else ""
+            remedy = ", or if a blank means no, write 0 there" if role == "indicator" and column.hasnans else ""
             raise InputError(f"{place} is constant, so it cannot tell cases from controls. Leave it out{remedy}.")
-        if n_values == 2 and name in biomarkers:
+        if n_values == 2 and role == "biomarker":
             raise InputError(f"{place} has only two values. Code it 1/0 and give it as an indicator, not a biomarker.")
 
 
-def _add_covariate(design: LatentDesign, columns: pd.DataFrame, weights: np.ndarray) -> None:
+def _biomarker(values: pd.Series, weights: np.ndarray, features: list[int]) -> LatentPart:
+    centre, scale = moments(values.to_numpy(), weights)
+    # Zero if that will do. Otherwise it is rounded down, so that it is no patient's own value.
+    below_all = np.floor((values.min() - centre) / scale / ORIGIN_STEP - 0.2) * ORIGIN_STEP
+    origin = -centre / scale if values.min() > 0 else float(below_all)
+    return LatentPart("biomarker", str(values.name), features, centre, scale, origin=origin)
+
+
+def _item(columns: pd.DataFrame, role: str, counts: np.ndarray, features: list[int]) -> LatentPart:
+    name = columns.columns[0]
+    sizes = pd.Series(counts, columns.index).groupby(columns[name], observed=True).sum()
+    levels = list(sizes.index)
+    if levels == ["1", "2"] and role == "indicator":
+        log.info(f"{name!r} is coded 1 and 2, which are read as no and yes.")
+        return LatentPart("indicator", name, features, levels=levels)
+    if sizes.min() < MIN_PATIENTS and not all(level.lstrip("-").isdigit() for level in levels):
+        raise InputError(  # A rare word could be a name, or a misspelling.
+            f"{columns.attrs['name']}: {name!r} has a word that fewer than {MIN_PATIENTS} patients share. Check the "
+            "spelling, merge rare levels, or number the levels."
+        )
+    return LatentPart("ordinal" if role == "ordinal" else "item", name, [], levels=levels)
+
+
+def _add_covariate(design: LatentDesign, columns: pd.DataFrame, weights: np.ndarray, counts: np.ndarray) -> None:
     name = columns.columns[0]
     features = [LatentFeature(name)]
     if columns[name].dtype == "category":
-        sizes = pd.Series(weights, columns.index).groupby(columns[name], observed=True).sum()
+        sizes = pd.Series(counts, columns.index).groupby(columns[name], observed=True).sum()
         # A rare level could be a name, so it counts as blank. The commonest is the reference.
         levels = design.levels[name] = list(
             sizes[sizes >= MIN_PATIENTS].sort_values(ascending=False, kind="stable").index
@@ -190,7 +212,7 @@ def _add_covariate(design: LatentDesign, columns: pd.DataFrame, weights: np.ndar
             )
         columns = columns.assign(**{name: columns[name].cat.set_categories(levels)})
         features = [LatentFeature(name, level) for level in levels[1:]]
-    if n_blank := weights @ columns[name].isna():
+    if n_blank := counts @ columns[name].isna():
         enough = bool(n_blank >= MIN_PATIENTS)
         own_effect = " and an effect of their own" * enough
         log.info(f"{name!r} is blank or rare for {n_blank:,.0f} patient(s), who get its mean{own_effect}.")

@@ -1,7 +1,7 @@
-"""LatentClassModel: who has one condition, from biomarkers and codes, without labels."""
+"""LatentClassModel: who has a condition, from biomarkers and codes, without labels."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,33 +10,39 @@ import pandas as pd
 
 from phenomix.io import tables
 from phenomix.io.errors import InputError
-from phenomix.models.estimator import Estimator
+from phenomix.io.progress import progress
+from phenomix.models.latent_class import checks, fitting, reading, selection
 from phenomix.models.latent_class import columns as read
-from phenomix.models.latent_class.beliefs import Beliefs
-from phenomix.models.latent_class.checks import run_checks, solutions
-from phenomix.models.latent_class.design import learn_design
-from phenomix.models.latent_class.inference import METHODS
-from phenomix.models.latent_class.modes import solve
+from phenomix.models.latent_class.candidates import stated_extensions
+from phenomix.models.latent_class.comparison import compare_classes
+from phenomix.models.latent_class.design import LatentDesign, learn_design
+from phenomix.models.latent_class.inference import is_large
+from phenomix.models.latent_class.joint_prior import JointPrior, eta_range
+from phenomix.models.latent_class.patients import Patients
 from phenomix.models.latent_class.posterior import Posterior
 from phenomix.models.latent_class.priors import Statement, hubbard
 from phenomix.models.latent_class.scoring import score
-from phenomix.models.latent_class.summary import class_means, histograms, log_likelihood, summarise
+from phenomix.models.latent_class.settings import LatentClassSettings, listed
+from phenomix.models.latent_class.summary import class_means, histograms
 
-PLACES = ("phenotype", "availability", "biomarkers", "indicators")
-# The posterior draws that a model keeps, to average each patient's probability over.
-N_KEPT = 400
+# The posterior draws that a model keeps, to average each patient's probability over. A large table's differ so little
+# that fewer serve, and scoring takes a pass over the table for each.
+N_KEPT, N_KEPT_IF_LARGE = 400, 50
 # Past this the Hessians and the variational fit, which grow with its square and cube, take too long.
 MAX_PARAMETERS = 600
+# Under mle a random effect has one loading, as in Qu, Tan and Kutner (1996).
+ONE_LOADING = "loading_difference = 0"
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False, repr=False)
-class LatentClassModel(Estimator):
-    """The Bayesian latent class model of Hubbard et al. (2019), for a table with a row a patient.
+class LatentClassModel(LatentClassSettings):
+    """A Bayesian latent class model, after Hubbard et al. (2019), for a table with a row a patient.
 
-    biomarkers: columns of numbers, blank where not measured.
-    indicators: columns of 1/0, yes/no or true/false (codes, medications, tests), blank where unknown.
+    biomarkers: columns of numbers, or of limits such as <5.7; blank where not measured.
+    indicators: columns of 1/0, yes/no, true/false or 1/2 (codes, medications, tests), or of levels without order.
+    ordinal, counts: columns of ordered levels, and of numbers of events. In all three a blank is unknown.
     covariates: columns of numbers or categories; or a mapping from any of "phenotype", "availability",
         "biomarkers" and "indicators" to the columns that enter that part. A list enters the first two.
     known: a column with the status of the patients whose charts were read, blank for the others.
@@ -44,111 +50,149 @@ class LatentClassModel(Estimator):
     priors: statements such as "sensitivity[stool] ~ beta(4.4, 13.3)" or "shift[CBC] <= -3".
     preset: "hubbard" for that paper's priors, which `priors` may amend.
     n_draws: posterior draws. vb takes a quarter as many if its fit is nearly exact, and otherwise twice as many.
+    n_classes: a number, or several to choose among by BIC, such as "2-5" or range(2, 6).
+    select: fit only the columns that tell the classes apart.
+    plain: fit the model as stated, and do not look for extensions. A preset, "mle" and "cavi" imply it.
+    random_effect, pairs, skewed: extensions to have in any case: a patient-level random effect, pairs of columns that
+        are dependent within a class, and biomarkers that are not normal.
+    survey_weights, survey_strata, survey_clusters: the columns of a survey's design.
 
-    Fitted: `summary_`, `checks_`, `modes_`, `class_means_`, `method_` (what ran), `diagnostics_`, `log_likelihood_`.
+    Fitted: `summary_`, `checks_`, `extensions_`, `models_`, `comparison_`, `n_classes_`, `selected_`, `selection_`,
+    `modes_`, `class_means_`, `method_` (what ran), `diagnostics_`, `log_likelihood_`, `bic_`.
     """
-
-    biomarkers: Sequence[str] = ()
-    indicators: Sequence[str] = ()
-    covariates: Sequence[str] | Mapping[str, Sequence[str]] = ()
-    known: str | None = None
-    method: str = "vb"
-    priors: Sequence[str] = ()
-    preset: str | None = None
-    n_draws: int = 4000
-    random_state: int | None = 0
 
     def fit(self, table: tables.Source, y: None = None, sample_weight: Any = None) -> Self:
         """`table` is a DataFrame or a path. `sample_weight` is the patients in each row: numbers or a column."""
         if y is not None:
             raise InputError("fit takes no labels. Name a column of them in `known`; pass weights as sample_weight=.")
-        posterior = self.posterior(table, sample_weight)
-        with np.errstate(all="ignore"):  # A search or a sampler turns back from points whose density is not finite.
-            posterior, modes = solve(posterior)
-            draws = METHODS[self.method](posterior, modes, self.n_draws, np.random.default_rng(self.random_state))
-            theta = modes[0].theta
-            self.summary_ = summarise(posterior, draws, theta if posterior.flat else None)
-            self.checks_, self.modes_ = run_checks(posterior, modes, draws, self.summary_), solutions(posterior, modes)
-        self.method_, self.diagnostics_, self.n_patients_ = draws.method, draws.diagnostics, int(posterior.n_patients)
-        self.design_, self.draws_ = posterior.design, theta[None] if posterior.flat else draws.resample(N_KEPT)
-        self.log_likelihood_ = log_likelihood(posterior, theta)
-        self.class_means_, self.histograms_ = class_means(posterior, theta), histograms(posterior, theta)
-        for message in self.checks_.loc[~self.checks_["passed"], "message"]:
-            log.warning(message)
+        self._fit(self._read(table, sample_weight))
         return self
+
+    def fit_predict_proba(self, table: tables.Source, sample_weight: Any = None) -> pd.Series | pd.DataFrame:
+        """`fit`, then `predict_proba`, reading the table once."""
+        found = self._read(table, sample_weight)
+        self._fit(found)
+        return self._scores(table, found.cells, found.columns)
+
+    def predict_proba(self, table: tables.Source) -> Any:
+        """With two classes, a Series of each row's probability of being a case; otherwise a column for each class.
+
+        A known status, if the table has one, is returned as it is. The index is the DataFrame's or, for a file, its
+        `patient_id` column or else its row numbers.
+        """
+        self._require_fitted()
+        fitted = {part.column for part in self.design_.parts}
+        roles = {name: role for name, role in self._roles().items() if name in fitted}
+        evidence = [name for name in roles if name != self.known]
+        cells = read.read_cells(table, [*evidence, *self._covariates()], listed(self.known))
+        return self._scores(table, cells, reading.read_columns(cells, roles, self._covariates(), self.design_))
 
     def posterior(self, table: tables.Source, sample_weight: Any = None) -> Posterior:
         """The table, checked and scaled, under this model's priors: what any method of inference starts from."""
-        statements = [Statement.parse(text) for text in _listed(self.priors)]
+        return next(self._posteriors(self._read(table, sample_weight).collapsed(self._roles())))
+
+    def _read(self, table: tables.Source, sample_weight: Any) -> reading.Table:
+        for text in listed(self.priors):
+            Statement.parse(text)
         self._require_valid(sample_weight if isinstance(sample_weight, str) else None)
-        columns, weights = self._distinct_rows(table, sample_weight)
-        biomarkers, indicators = _listed(self.biomarkers), _listed(self.indicators)
-        design = learn_design(columns, weights, biomarkers, indicators, self.known, self._places())
-        if design.n_parameters > MAX_PARAMETERS:
-            raise InputError(
-                f"The model has {design.n_parameters:,} parameters, and the limit is {MAX_PARAMETERS}. Merge or leave "
-                "out columns, or let covariates enter fewer parts."
+        survey = self.survey_weights, self.survey_strata, self.survey_clusters
+        return reading.Table(table, self._roles(), self._covariates(), sample_weight, *survey)
+
+    def _fit(self, table: reading.Table) -> None:
+        # The search has a stream of its own, so that the draws do not depend on how many starts it took.
+        rng, search_rng = np.random.default_rng(self.random_state), np.random.default_rng(self.random_state).spawn(1)[0]
+        with np.errstate(all="ignore"):  # A search or a sampler turns back from points whose density is not finite.
+            verdicts = self._select(table, search_rng) if self.select else None
+            dropped = set() if verdicts is None else set(verdicts.loc[verdicts["role"] != "informative", "variable"])
+            rows = table.collapsed({name: role for name, role in self._roles().items() if name not in dropped})
+            posteriors = progress(
+                "Fitting", list(self._posteriors(rows)), unit="numbers of classes", show=len(self._class_counts()) > 1
             )
-        patients = design.encode(columns, weights)
-        means = {part.column: part.centre for _, part, _ in design.placed("biomarker")}
-        preset = hubbard(means, indicators) if self.preset else []
-        beliefs = Beliefs(patients, statements, [Statement.parse(text) for text in preset])
-        beliefs.require_identified(patients, use_priors=self.method != "mle")
-        return Posterior(patients, beliefs, flat=self.method == "mle")
+            solutions = [fitting.solve(posterior, self._is_plain(), search_rng) for posterior in posteriors]
+            fits = [solution.fit for solution in solutions]
+            comparison = compare_classes(fits, rows.counts, search_rng if len(fits) > 1 else None)
+            solution = solutions[chosen := int(comparison["chosen"].argmax())]
+            fit = solution.fit
+            extensions = [str(extension) for extension in fit.posterior.design.extensions]
+            if len(solution.weighed.tried) > 1 and extensions:
+                log.info(f"The data call for more than the plain model. Fitting it with {'; '.join(extensions)}.")
+            fitting.question(solution, search_rng)
+            summary, draws = fitting.infer(solution, self.method, self.n_draws, rows.survey, rng)
+            found = [*checks.check_fit(solution.weighed, draws, summary), *solution.doubts, *table.checks()]
+            self.summary_, self.checks_, self.modes_ = summary, checks.tabulate(found), checks.solutions(fit)
+            self.class_means_, self.histograms_ = class_means(fit), histograms(fit, rows.counts)
+        self.method_, self.diagnostics_, self.n_patients_ = draws.method, draws.diagnostics, int(rows.counts.sum())
+        self.design_, self.n_classes_ = fit.posterior.design, fit.posterior.design.n_classes
+        n_kept = N_KEPT_IF_LARGE if is_large(fit) else N_KEPT
+        self.draws_ = fit.mode.theta[None] if fit.posterior.flat else draws.resample(n_kept)
+        self.log_likelihood_, self.bic_ = (float(comparison.at[chosen, name]) for name in ("log_likelihood", "bic"))
+        self.comparison_, self.extensions_, self.models_ = comparison, extensions, solution.models()
+        self.selection_, self.selected_ = verdicts, [name for name, role in rows.roles.items() if role != "known"]
+        self._warn(solution)
 
-    def predict_proba(self, table: tables.Source) -> pd.Series:
-        """Each row's probability of being a case. A known status, if the table has one, is returned as it is.
+    def _select(self, table: reading.Table, rng: np.random.Generator) -> pd.DataFrame:
+        roles, rows = self._roles(), table.collapsed(self._roles())
+        candidates = rows.columns[[name for name, role in roles.items() if role != "known"]]
+        known = rows.columns[self.known].to_numpy(float) if self.known else np.full(len(candidates), np.nan)
+        verdicts = selection.select(
+            candidates, rows.weights, listed(self.biomarkers), known, max(self._class_counts()), rng
+        )
+        if not (chosen := list(verdicts.loc[verdicts["role"] == "informative", "variable"])):
+            raise InputError("No column tells any classes apart: one class fits as well. Add other columns.")
+        log.info(f"Selected {len(chosen)} of {len(verdicts)} columns: {', '.join(chosen)}.")
+        return verdicts
 
-        The index is the DataFrame's or, for a file, its `patient_id` column or else its row numbers.
-        """
-        self._require_fitted()
-        cells = read.read_cells(table, self._names(), _listed(self.known))
-        scores = score(self.design_, self.summary_, self.draws_, self._read(cells, self.design_.levels))
+    def _posteriors(self, rows: reading.Rows) -> Iterator[Posterior]:
+        """One for each number of classes that the data can identify."""
+        design = learn_design(rows.columns, rows.weights, rows.counts, rows.roles, self._places())
+        statements = [Statement.parse(text) for text in listed(self.priors)]
+        preset = [Statement.parse(text) for text in self._preset(design)]
+        if eta := eta_range([*preset, *statements]):
+            if self._class_counts() != [2]:
+                raise InputError("A prior on eta describes cases and controls. Use it with two classes.")
+            design.half_width = (eta[1] - eta[0]) / 2
+        design.extensions = stated_extensions(design, self.random_effect, self.pairs, listed(self.skewed))
+        encoded, counts = Patients.encode(design, rows.columns, rows.weights), self._class_counts()
+        for n_classes in counts:
+            patients = encoded.under(n_classes=n_classes)
+            if (n_parameters := patients.under(extensions=()).specification.n_parameters) > MAX_PARAMETERS:
+                raise InputError(
+                    f"The model has {n_parameters:,} parameters, and the limit is {MAX_PARAMETERS}. Select or merge "
+                    "columns, ask for fewer classes, or let covariates enter fewer parts."
+                )
+            # A statement may name a quantity of another number of classes, or a column that was not selected.
+            lenient = self.select or (len(counts) > 1 and n_classes != (2 if 2 in counts else counts[-1]))
+            prior = (
+                JointPrior(patients, (), preset + statements) if lenient else JointPrior(patients, statements, preset)
+            )
+            try:
+                prior.require_identified(patients, use_priors=self.method != "mle")
+            except InputError as error:
+                if n_classes == counts[0]:
+                    raise
+                log.warning(f"Stopping below {n_classes} classes. {error}")
+                return
+            yield Posterior(patients, prior, flat=self.method == "mle")
+
+    def _preset(self, design: LatentDesign) -> list[str]:
+        means = {part.column: part.centre for part in design.parts if part.kind == "biomarker"}
+        return (hubbard(means, listed(self.indicators)) if self.preset else []) + [ONE_LOADING] * (self.method == "mle")
+
+    def _warn(self, solution: fitting.Solution) -> None:
+        """Of what `fitting.question` has not told already. Without classes, every other failure follows from that."""
+        if solution.doubted("one class"):
+            return
+        untold = ~self.checks_["passed"] & (
+            (self.checks_["check"] != "continuous trait") | (self.checks_["result"] != checks.FAILED)
+        )
+        for finding in checks.findings(self.checks_[untold]):
+            log.warning(finding["message"])
+
+    def _scores(self, table: tables.Source, cells: pd.DataFrame, columns: pd.DataFrame) -> pd.Series | pd.DataFrame:
+        with np.errstate(all="ignore"):
+            scores = score(self.design_, self.draws_, columns)
         in_file = pd.Index(cells[read.ID]) if read.ID in cells else cells.index.rename("row")
-        return pd.Series(scores, table.index if isinstance(table, pd.DataFrame) else in_file, name="probability")
-
-    def _places(self) -> dict[str, list[str]]:
-        given = self.covariates if isinstance(self.covariates, Mapping) else dict.fromkeys(PLACES[:2], self.covariates)
-        if unknown := [place for place in given if place not in PLACES]:
-            raise InputError(f"covariates cannot enter {unknown[0]!r}. Use {', '.join(PLACES)}.")
-        return {place: _listed(given.get(place, ())) for place in PLACES}
-
-    def _covariates(self) -> list[str]:
-        return list(dict.fromkeys(name for names in self._places().values() for name in names))
-
-    def _names(self) -> list[str]:
-        return [*_listed(self.biomarkers), *_listed(self.indicators), *self._covariates()]
-
-    def _require_valid(self, weights: str | None) -> None:
-        if self.method not in METHODS:
-            raise InputError(f"There is no method {self.method!r}. Use {', '.join(METHODS)}.")
-        if self.preset not in (None, "hubbard"):
-            raise InputError(f"There is no preset {self.preset!r}. Use 'hubbard', or none.")
-        self._require_between("n_draws", 200, 1_000_000)
-        if not (_listed(self.biomarkers) or _listed(self.indicators) or self.known):
-            raise InputError("Nothing tells cases from controls. Name at least one biomarker or indicator.")
-        names = pd.Series([*self._names(), *filter(None, (self.known, weights))])
-        for name in names[names.map(tables.key).duplicated()]:
-            raise InputError(f"The column {name!r} is named twice. Give it one role.")
-
-    def _distinct_rows(self, table: tables.Source, sample_weight: Any) -> tuple[pd.DataFrame, np.ndarray]:
-        extra = [name for name in (self.known, sample_weight) if isinstance(name, str)]
-        cells = read.read_cells(table, [*self._names(), *extra])
-        read.require_one_row_each(cells)
-        return read.collapse(self._read(cells), read.frequencies(cells, sample_weight))
-
-    def _read(self, cells: pd.DataFrame, categories: Mapping[str, list[str]] | None = None) -> pd.DataFrame:
-        """`categories` names the covariates that are text, once a fit has found them."""
-        columns = {name: read.biomarker(cells, name) for name in _listed(self.biomarkers)}
-        columns |= {name: tables.booleans(cells, name) for name in _listed(self.indicators)}
-        for name in self._covariates():
-            columns[name] = read.covariate(cells, name, None if categories is None else name in categories)
-        if self.known:
-            columns[self.known] = tables.booleans(cells, self.known) if self.known in cells else np.nan
-        frame = pd.DataFrame(columns, cells.index)
-        frame.attrs["name"] = tables.name_of(cells)
-        return frame
-
-
-def _listed(names: str | Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else [] if names is None else list(names)
+        index = table.index if isinstance(table, pd.DataFrame) else in_file
+        if len(scores) == 2:
+            return pd.Series(scores[1], index, name="probability")
+        return pd.DataFrame(scores.T, index, self.design_.classes)

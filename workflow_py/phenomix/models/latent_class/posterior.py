@@ -1,75 +1,80 @@
 """The log posterior in unbounded coordinates `u`, for a batch of points at a time."""
 
+from copy import copy
+from typing import Any
+
 import numpy as np
 from scipy.special import expit, logit
 
-from phenomix.models.latent_class.beliefs import Beliefs
-from phenomix.models.latent_class.design import Patients
+from phenomix import _kernel
+from phenomix.models.latent_class.joint_prior import JointPrior
+from phenomix.models.latent_class.patients import Patients
 
-# How softly the wall between the two namings of the classes rises, on the scale of `contrast`.
-WALL = 0.1
+# How softly the label-switching penalty rises, on the scale of `contrast`.
+PENALTY_SCALE = 0.1
+# A maximum likelihood is quoted to more digits than a posterior needs, so its random effect gets a finer grid.
+MLE_REFINEMENT = 2
 
 
 class Posterior:
     """With `flat`, the likelihood alone, within the bounds and fixed values of the prior."""
 
-    def __init__(self, patients: Patients, beliefs: Beliefs, flat: bool = False) -> None:
-        self.patients, self.design, self.beliefs, self.flat = patients, patients.design, beliefs, flat
-        self.likelihood = patients.likelihood()
-        self.n_patients = patients.weights.sum()
-        self.size = len(beliefs.free)
-        self.embedding, self.origin = beliefs.embedding()
-        rows, offsets, densities = beliefs.forms()
+    def __init__(self, patients: Patients, prior: JointPrior, flat: bool = False) -> None:
+        self.patients, self.prior, self.flat = patients, prior, flat
+        self.design, self.specification = patients.design, patients.specification
+        self.likelihood = patients.likelihood(refinement=MLE_REFINEMENT if flat else 1)
+        self.n_patients, self.size = patients.weights.sum(), len(prior.free)
+        self.embedding, self.origin = prior.embedding()
+        rows, offsets, self.densities = prior.forms()
         self.to_forms, self.form_offsets = self.embedding @ rows.T, offsets + rows @ self.origin
-        self.mean, self.precision, self.rise, self.total, self.rate = densities[:5]
-        self.has_rate = self.rate > 0
-        low, high = beliefs.low[beliefs.free], beliefs.high[beliefs.free]
-        self.bounded = np.isfinite(low)
-        self.low, self.range = np.where(self.bounded, low, 0), np.where(self.bounded, high - low, 1)
-        self.on_prevalence = beliefs.on_prevalence
-        self.effects = slice(1, 1 + len(self.design.phenotype))
-        # The indicators' log-odds: controls' then cases'.
-        self.rates = np.array([at + d for d in (0, 1) for _, _, at in self.design.placed("indicator")], int)
-        self.signs = np.repeat([-1.0, 1.0], len(self.rates) // 2)
-        self.walled = False
+        self.low, self.high = prior.low[prior.free], prior.high[prior.free]
+        self.bounded = np.isfinite(self.low)
+        self.range = np.where(self.bounded, self.high - self.low, 1)
+        self.indicators = self.specification.of_kind("indicator")
+        self.prior_weight, self.penalised = 0.0 if flat else 1.0, False
+        self.native = self._build()
 
     def __call__(self, u: np.ndarray, differentiate: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """Log densities, and gradients that mean something only if asked for. Too far out, they are not finite."""
-        share = expit(u)
-        free = np.where(self.bounded, self.low + self.range * share, u)
-        stretch = np.where(self.bounded, self.range * share * (1 - share), 1)
-        theta, tangent = self._expand(free)
-        value, gradient = self.likelihood(theta, differentiate)
-        if not differentiate:
-            gradient = np.zeros_like(theta)
-        if self.walled:
-            self._add_wall(theta, value, gradient)
-        if tangent is not None:
-            pull = gradient[:, :1].copy()
-            gradient[:, 0] = 0
-            gradient += pull * tangent
-        gradient = gradient @ self.embedding.T
-        if self.flat:
-            return value, gradient * stretch
-        t = free @ self.to_forms + self.form_offsets
-        away, tail = t - self.mean, self.rate * np.exp(-t * self.has_rate)
-        pull = self.precision * away
-        value += (self.rise * t - pull * away / 2 - self.total * np.logaddexp(0, t) - tail + np.log(stretch)).sum(1)
-        gradient += (self.rise - pull - self.total * expit(t) + tail) @ self.to_forms.T
-        return value, gradient * stretch + self.bounded * (1 - 2 * share)
+        """Log densities, and gradients if they are asked for. Too far out, they are not finite."""
+        return self.native(u, differentiate)
+
+    def varied(self, prior_weight: float | None = None, penalised: bool | None = None) -> "Posterior":
+        """With the log prior multiplied by `prior_weight`, or with the label-switching penalty."""
+        other = copy(self)
+        other.prior_weight = self.prior_weight if prior_weight is None else prior_weight
+        other.penalised = self.penalised if penalised is None else penalised
+        other.native = other._build()
+        return other
+
+    def related(self, patients: Patients) -> "Posterior":
+        """Under the same statements, for other patients or another design."""
+        prior = self.prior if patients.design == self.design else self.prior.for_model(patients)
+        return Posterior(patients, prior, self.flat)
+
+    @property
+    def cost(self) -> float:
+        """About the nanoseconds of one gradient, as timed with AVX-512. It rations work without looking at a clock."""
+        components = self.specification.components
+        n_vectorised = sum(bool(c.part.features) or c.part.kind == "biomarker" for c in components)
+        n_states = self.design.n_classes * len(self.specification.quadrature()[0])
+        per_row = 1 + 0.5 * n_vectorised + 0.15 * (len(components) - n_vectorised)
+        n_shaped = sum(len({"power", "skew"} & biomarker.blocks.keys()) for biomarker in self.specification.biomarkers)
+        rows = self.patients.n_rows
+        return n_states * (rows * per_row + 150 * len(components)) + 3 * n_shaped * self.design.n_classes * rows
 
     def theta(self, u: np.ndarray) -> np.ndarray:
-        """The kernel's parameters."""
-        return self._expand(np.where(self.bounded, self.low + self.range * expit(u), u))[0]
+        """The model's parameters."""
+        return self.native.theta(u)
 
     def coordinates(self, theta: np.ndarray, margin: float = 1e-3) -> np.ndarray:
         """The inverse of `theta` for a batch, after moving what is out of bounds to just inside them."""
-        if self.on_prevalence:
-            theta = np.column_stack([logit(self.prevalence(theta)), theta[:, 1:]])
-        free = theta[:, self.beliefs.free]
+        if self.prior.on_prevalence:
+            theta = np.column_stack([logit(self.shares(theta)[:, 1]), theta[:, 1:]])
+        free = theta[:, self.prior.free]
         return np.where(self.bounded, logit(((free - self.low) / self.range).clip(margin, 1 - margin)), free)
 
     def stretch(self, u: np.ndarray) -> np.ndarray:
+        """The derivative of each free parameter in its coordinate."""
         return np.where(self.bounded, self.range * expit(u) * expit(-u), 1)
 
     def hessian(self, u: np.ndarray, step: np.ndarray) -> np.ndarray:
@@ -77,60 +82,49 @@ class Posterior:
         differences = (gradients[:-1] - gradients[-1]) / step[:, None]
         return (differences + differences.T) / 2
 
-    def prevalence(self, theta: np.ndarray) -> np.ndarray:
-        """The mean over the cohort of each patient's chance of being a case, given their covariates."""
-        if not (self.design.phenotype or self.design.half_width):
-            return expit(theta[:, 0])
-        return self.likelihood.expected_cases(theta)[0] / self.n_patients
-
     def shares(self, theta: np.ndarray) -> np.ndarray:
-        """Each row's probability of each class, at one point."""
-        of_case = self.likelihood.probability(theta[None])
-        return np.array([1 - of_case, of_case])
+        """Draws by classes: the mean over the cohort of each patient's chance of the class, given their covariates."""
+        if self.design.phenotype or self.design.half_width:
+            return self.likelihood.shares(theta)
+        odds = np.exp(np.pad(theta[:, self.specification.membership[:, 0]], ((0, 0), (1, 0))).clip(-300, 300))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def responsibilities(self, theta: np.ndarray) -> np.ndarray:
+        """Classes by rows: each row's probability of each class, at one point."""
+        return self.likelihood.probability(theta[None])
+
+    def log_likelihood(self, theta: np.ndarray) -> float:
+        """In the table's units."""
+        return float(self.likelihood(theta[None])[0][0]) + log_jacobian(self.patients)
 
     def contrast(self, theta: np.ndarray) -> np.ndarray:
         """From -1 to 1; positive where cases have more indicators than controls or, if there is none, are rarer."""
-        if not len(self.rates):
-            return 1 - 2 * self.prevalence(theta)
-        rates = expit(theta[:, self.rates])
-        return rates @ self.signs / rates.sum(1)
+        return self.native.contrast(theta)
 
-    def mirror(self, theta: np.ndarray) -> np.ndarray:
-        """The same fit with the classes' names exchanged."""
-        other = theta.copy()
-        other[..., : self.effects.stop] *= -1
-        for _, part, at in self.design.placed("availability", "biomarker", "indicator"):
-            pair = [at + 2, at + 3] if part.normal else [at, at + 1]
-            other[..., pair] = theta[..., pair[::-1]]
-            if part.normal:
-                other[..., at], other[..., at + 1] = theta[..., at] + theta[..., at + 1], -theta[..., at + 1]
-        return other
+    def _build(self) -> Any:
+        n_classes = self.design.n_classes
+        rates = [slot for indicator in self.indicators for slot in indicator.blocks["log_odds"].ravel().tolist()]
+        return _kernel.LatentClassPosterior(
+            self.likelihood,
+            self.low,
+            self.high,
+            self.embedding.T,
+            self.origin,
+            self.to_forms.T,
+            self.form_offsets,
+            self.densities.T,
+            dirichlet=self.specification.membership[:, 0].tolist() if n_classes > 2 else [],
+            on_prevalence=self.prior.on_prevalence,
+            rates=rates if n_classes == 2 else [],
+            prior_weight=self.prior_weight,
+            penalty_scale=PENALTY_SCALE * self.penalised,
+        )
 
-    def _add_wall(self, theta: np.ndarray, value: np.ndarray, gradient: np.ndarray) -> None:
-        """Keep a sampler from drifting to where the classes have each other's names."""
-        contrast = self.contrast(theta)[:, None]
-        if not contrast.min() < 0:
-            return
-        beyond = np.minimum(contrast, 0) / WALL
-        value -= beyond[:, 0] ** 2 / 2
-        if len(self.rates):
-            rates = expit(theta[:, self.rates])
-            slopes = (self.signs - contrast) * rates * (1 - rates) / rates.sum(1, keepdims=True)
-            gradient[:, self.rates] -= beyond / WALL * slopes
-        else:
-            gradient += beyond / WALL * 2 * self.likelihood.expected_cases(theta, True)[1] / self.n_patients
 
-    def _expand(self, free: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        """All parameters and, under a prior on prevalence, the gradient of the intercept that gives that prevalence."""
-        theta = free @ self.embedding + self.origin
-        if not self.on_prevalence:
-            return theta, None
-        wanted = theta[:, 0].clip(-25, 25)
-        for _ in range(50):  # Newton's method; the logit of the prevalence is nearly linear in the intercept.
-            cases, slopes = self.likelihood.expected_cases(theta, True)
-            slopes /= (cases * (1 - cases / self.n_patients))[:, None]
-            miss = wanted - logit(cases / self.n_patients)
-            theta[:, 0] += (miss / slopes[:, 0]).clip(-3, 3)
-            if not np.abs(miss).max() > 1e-7:
-                break
-        return theta, np.column_stack([np.ones(len(theta)), -slopes[:, 1:]]) / slopes[:, :1]
+def log_jacobian(patients: Patients) -> float:
+    """What scaling the biomarkers added to their log density, with the sign reversed. Censored values have none."""
+    total = 0.0
+    for biomarker in patients.specification.biomarkers:
+        exact = ~np.isnan(patients.y[biomarker.row]) & (patients.censoring.get(biomarker.row, 0) == 0)
+        total -= patients.weights @ exact * np.log(biomarker.part.scale)
+    return float(total)

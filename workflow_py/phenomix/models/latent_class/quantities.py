@@ -1,8 +1,7 @@
-"""What users read in the summary and state priors on. Each is, through a link, linear in the kernel's parameters."""
+"""What users read in the summary and state priors on. Each is, through a link, linear in the model's parameters."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import log
 
 import numpy as np
 from scipy.special import expit
@@ -11,8 +10,8 @@ from phenomix.models.latent_class.design import LatentDesign
 from phenomix.models.latent_class.priors import Density
 
 FLAT = Density.beta(1, 1)
-# The other defaults are normal about zero, with these SDs, for columns scaled to mean 0 and SD 1.
-EFFECT, PANEL_EFFECT, MEAN, SHIFT, LOG_SD, LOG_SD_RATIO = 1.0, 5.0, 2.0, 5.0, 1.5, 0.75
+# The SDs of the default priors on a covariate's effect per SD, and on that of another lab's gap.
+EFFECT, PANEL_EFFECT = 1.0, 5.0
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,8 @@ class Quantity:
     link: str
     weights: dict[int, float]
     offset: float = 0.0
-    default: Density | None = None
+    default: Density | float | None = None  # A number is a fixed value of link(quantity).
+    shown: bool = True
 
     @property
     def slot(self) -> int:
@@ -35,7 +35,7 @@ class Quantity:
         return f"{self.name}[{self.variable}]" if self.variable else self.name
 
     def linear(self, theta: np.ndarray) -> np.ndarray:
-        return self.offset + theta[..., list(self.weights)] @ np.array(list(self.weights.values()))
+        return self.offset + np.sum([weight * theta[..., slot] for slot, weight in self.weights.items()], axis=0)
 
     def value(self, theta: np.ndarray) -> np.ndarray:
         t = self.linear(theta)
@@ -45,37 +45,18 @@ class Quantity:
         return np.bincount(list(self.weights), list(self.weights.values()), n_parameters)
 
 
-def quantities(design: LatentDesign) -> Iterator[Quantity]:
-    def effects(name: str, prefix: str, features: list[int], first: int, unit: float = 1.0) -> Iterator[Quantity]:
-        labs = {part.column for part in design.parts}
-        for place, feature in enumerate((design.features[i] for i in features), first):
-            per_unit = unit / feature.scale
-            default = Density.normal(0, per_unit * (PANEL_EFFECT if feature.column in labs else EFFECT))
-            yield Quantity(name, prefix + feature.name, "identity", {place: per_unit}, default=default)
+def hidden(weights: dict[int, float], default: Density | float, name: str = "", variable: str = "") -> Quantity:
+    """A combination of parameters that is there only to carry a prior or a constraint."""
+    return Quantity(name, variable, "identity", weights, default=default, shown=False)
 
-    yield Quantity("prevalence", "", "logit", {0: 1}, default=FLAT)
-    yield Quantity("phenotype_log_odds", "", "identity", {0: 1})
-    yield from effects("covariate_effect", "", design.phenotype, 1)
-    for _, part, at in design.placed():
-        column, centre, scale = part.column, part.centre, part.scale
-        if part.kind == "biomarker":
-            yield Quantity("shift", column, "identity", {at + 1: scale}, 0, Density.normal(0, SHIFT * scale))
-            yield Quantity(
-                "control_mean", column, "identity", {at: scale}, centre, Density.normal(centre, MEAN * scale)
-            )
-            yield Quantity("case_mean", column, "identity", {at: scale, at + 1: scale}, centre)
-            yield Quantity("control_sd", column, "log", {at + 2: 1}, log(scale), Density.normal(log(scale), LOG_SD))
-            yield Quantity("case_sd", column, "log", {at + 3: 1}, log(scale))
-            yield Quantity("sd_ratio", column, "log", {at + 2: -1, at + 3: 1}, 0, Density.normal(0, LOG_SD_RATIO))
-            yield Quantity("control_variance", column, "log", {at + 2: 2}, 2 * log(scale))
-        elif part.kind == "indicator":
-            yield Quantity("sensitivity", column, "logit", {at + 1: 1}, default=FLAT)
-            yield Quantity("specificity", column, "logit", {at: -1}, default=FLAT)
-            yield Quantity("control_log_odds", column, "identity", {at: 1})
-            yield Quantity("log_odds_ratio", column, "identity", {at: -1, at + 1: 1})
-        elif part.kind == "availability":
-            yield Quantity("control_availability", column, "logit", {at: 1}, default=FLAT)
-            yield Quantity("case_availability", column, "logit", {at + 1: 1}, default=FLAT)
-            yield Quantity("availability_log_odds", column, "identity", {at: 1})
-            yield Quantity("availability_log_odds_ratio", column, "identity", {at: -1, at + 1: 1})
-        yield from effects(f"{part.kind}_effect", f"{column}:", part.features, at + part.n_own, scale)
+
+def effects(
+    design: LatentDesign, name: str, variable: str, features: list[int], slots: np.ndarray, unit: float = 1.0
+) -> Iterator[Quantity]:
+    """Per unit of each feature. `variable` has a star where the feature's name goes, as its first or last letter."""
+    labs = {part.column for part in design.parts}
+    for slot, feature in zip(slots.tolist(), (design.features[i] for i in features), strict=True):
+        per_unit = unit / feature.scale
+        default = Density.normal(0, per_unit * (PANEL_EFFECT if feature.column in labs else EFFECT))
+        label = variable[:-1] + feature.name if variable.endswith("*") else feature.name + variable[1:]
+        yield Quantity(name, label, "identity", {slot: per_unit}, default=default)

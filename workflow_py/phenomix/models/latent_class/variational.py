@@ -1,42 +1,53 @@
-"""Full-rank variational Bayes in warped coordinates, corrected and checked by importance sampling."""
+"""Full-rank variational Bayes after a reparameterisation, corrected and checked by importance sampling."""
 
 import numpy as np
 from scipy.special import ndtri
 
-from phenomix.models.latent_class.warp import Warped
+from phenomix.models.latent_class.reparameterisation import Reparameterised
 
 MAX_STEPS = 8
 
 
-def fit_normal(warped: Warped, rng: np.random.Generator) -> None:
-    """Natural-gradient ascent of the evidence lower bound, until a standard normal is the best fit to `warped`."""
-    size = warped.posterior.size
+def fit_normal(target: Reparameterised, rng: np.random.Generator) -> None:
+    """Natural-gradient ascent of the evidence lower bound, until a standard normal is the best fit to `target`."""
+    size = target.posterior.size
     # Fixed draws with exactly the right mean and covariance: only what is not normal about the target adds noise.
     half = np.linalg.qr(rng.standard_normal((max(3 * size, 60), size)))[0]
     z = np.vstack([half, -half]) * np.sqrt(len(half))
     for _ in range(MAX_STEPS):
-        gradients = warped(z, True)[1]
+        gradients = target(z, True)[1]
         if not np.isfinite(gradients).all():
-            warped.rescale(np.zeros(size), np.eye(size) / 2)
+            target.rescale(np.zeros(size), np.eye(size) / 2)
             continue
         curvature = -z.T @ gradients / len(z)  # Stein's identity.
         values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
         values = values.clip(0.5, 4)
         step = (vectors / values @ vectors.T @ gradients.mean(axis=0)).clip(-1, 1)
-        warped.rescale(step, vectors * values**-0.5 @ vectors.T)
+        target.rescale(step, vectors * values**-0.5 @ vectors.T)
         if step @ step / 2 + np.sum(np.log(values) ** 2) / 4 < 0.03:  # About what the step gained.
             break
 
 
-def importance_sample(warped: Warped, n_draws: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, float]:
+def importance_sample(
+    target: Reparameterised, n_draws: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, float]:
     """Draws, their Pareto-smoothed weights, and the Pareto k."""
-    # Mirrored pairs from a Latin hypercube: each axis gets its due share of the tails, which set the intervals.
-    shape = (n_draws // 2, warped.posterior.size)
+    z = antithetic_normals(n_draws, target.posterior.size, rng)
+    log_ratios = np.nan_to_num(target(z)[0] + (z**2).sum(axis=1) / 2, nan=-np.inf, neginf=-np.inf)
+    return target.coordinates(z), *pareto_smooth(log_ratios)
+
+
+def antithetic_normals(n_draws: int, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Mirrored pairs from a Latin hypercube: each axis gets its due share of the tails, which set the intervals."""
+    shape = (n_draws // 2, size)
     strata = (rng.random(shape).argsort(axis=0) + 1 - rng.random(shape)) / shape[0]
     half = ndtri(strata / 2) * rng.choice([-1, 1], shape)
-    z = np.vstack([half, -half])
-    log_ratios = np.nan_to_num(warped(z)[0] + (z**2).sum(axis=1) / 2, nan=-np.inf, neginf=-np.inf)
-    return warped.coordinates(z), *pareto_smooth(log_ratios)
+    return np.vstack([half, -half])
+
+
+def efficiency(weights: np.ndarray) -> float:
+    """The effective share of the draws, for weights that sum to 1 (Kish 1965)."""
+    return float(1 / (weights @ weights) / len(weights))
 
 
 def pareto_smooth(log_ratios: np.ndarray) -> tuple[np.ndarray, float]:

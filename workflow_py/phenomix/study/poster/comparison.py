@@ -8,14 +8,15 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source
-from phenomix.models.diagnostics import ess
+from phenomix.models.diagnostics import ess_mean
 from phenomix.models.latent_class.inference import Draws
 from phenomix.models.latent_class.model import N_KEPT, LatentClassModel
-from phenomix.models.latent_class.summary import HEADLINE, summarise
+from phenomix.models.latent_class.summary import HEADLINE, evaluate, summarise
 from phenomix.study.poster import scoring
 from phenomix.study.poster.comparison_cohort import ComparisonCohort
 from phenomix.study.poster.peers import latent_class as restated
@@ -39,12 +40,10 @@ def timed_fit(model: LatentClassModel, method: str, table: Source, weights: str 
     theta, seconds = restated.draws(method, peers, posterior, model.random_state or 0)
     draws = Draws(method, theta)
     model.design_, model.draws_, model.method_ = posterior.design, draws.resample(N_KEPT), method
-    model.summary_ = summarise(posterior, draws, None)
+    values = evaluate(posterior, theta)
+    model.summary_ = summarise([values], [draws], [1.0])
     if method != "stan_advi":
-        values = pd.DataFrame({(q.name, q.variable): q.value(theta) for q in posterior.beliefs.quantities})
-        values["prevalence", ""] = posterior.prevalence(theta)
-        sizes = pd.Series(ess(values.to_numpy()[None]), values.columns, name="ess")
-        model.summary_ = model.summary_.join(sizes, on=["quantity", "variable"])
+        model.summary_["ess"] = ess_mean(np.column_stack(list(values.values()))[None])
     return seconds
 
 

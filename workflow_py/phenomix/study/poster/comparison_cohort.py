@@ -85,7 +85,7 @@ class ComparisonCohort:
             model = reference_model(self.seed)
         else:
             columns = self.biomarkers, [*self.codes, *self.medications], self.covariates
-            model = LatentClassModel(*columns, priors=self.priors, random_state=self.seed)
+            model = LatentClassModel(*columns, priors=self.priors, random_state=self.seed, plain=True)
         return model if use_priors else model.set_params(preset=None, priors=())
 
     def rules(self) -> dict[str, np.ndarray]:
@@ -109,4 +109,6 @@ class ComparisonCohort:
                 f"Cannot use latent_class.abnormal {{{name}: {limit!r}}}. Give one of the biomarkers and a limit, "
                 'such as {hba1c: ">= 6.5"}.'
             )
-        return SIGNS[found[1]](read.biomarker(self.cells, column), float(found[2]))
+        values, sides = read.biomarker(self.cells, column)
+        # A censored result such as <5.7 counts as a value just beyond its limit.
+        return SIGNS[found[1]](values if sides is None else values + 1e-9 * sides * values.abs(), float(found[2]))

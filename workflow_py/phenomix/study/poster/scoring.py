@@ -47,7 +47,7 @@ def counted(cohort: ComparisonCohort, status: np.ndarray) -> pd.DataFrame:
         return [moments(values.to_numpy(), mass)[0] if mass.any() else np.nan for mass in masses]
 
     rows = [("prevalence", "", moments(status, cohort.counts)[0])]
-    rows += [("shift", name, np.diff(by_class(biomarker(cohort.cells, name)))[0]) for name in cohort.biomarkers]
+    rows += [("shift", name, np.diff(by_class(biomarker(cohort.cells, name)[0]))[0]) for name in cohort.biomarkers]
     for name in [*cohort.codes, *cohort.medications]:
         control, case = by_class(booleans(cohort.cells, name))
         rows += [("sensitivity", name, case), ("specificity", name, 1 - control)]

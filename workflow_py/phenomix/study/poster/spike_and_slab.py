@@ -14,7 +14,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit, rel_entr, softmax
 
-from phenomix.study.poster.variational import MAX_PASSES, N_DRAWS, Posterior, curvature
+from phenomix.models.latent_class.cavi import polya_gamma_mean
+from phenomix.study.poster.variational import MAX_PASSES, N_DRAWS, Posterior
 
 # Maximises pull * mu - precision * (mu^2 + s^2) / 2 - KL(N(mu, s^2), slab). Returns mu, s and that KL.
 Slab = Callable[[float, float], tuple[float, float, float]]
@@ -77,7 +78,7 @@ def climb(x: np.ndarray, y: np.ndarray, slab: Slab, inclusion: float) -> Approxi
     alpha, mu, s, kl = np.zeros((4, x.shape[1]))
     xi, bound = np.ones(len(x)), -np.inf
     for _ in range(MAX_PASSES):
-        w = curvature(xi)
+        w = polya_gamma_mean(xi)
         level, centre = (y - 0.5).sum() / w.sum(), w @ x / w.sum()
         centred = x - centre
         gram, pulls = (centred.T * w) @ centred, (y - 0.5) @ centred

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
+from phenomix.models.latent_class.cavi import polya_gamma_mean
 from phenomix.models.logistic import PRIOR_SD
 
 N_DRAWS = 4000
@@ -35,16 +36,10 @@ class Posterior:
         return cls(mean, np.sqrt(np.diag(covariance)), draws)
 
 
-def curvature(xi: np.ndarray) -> np.ndarray:
-    """Of Jaakkola and Jordan's bound touching at logit xi; also the mean of a Polya-Gamma(1, xi) variable."""
-    xi = np.maximum(xi, 1e-8)
-    return np.tanh(xi / 2) / (2 * xi)
-
-
 def _data_precision(x: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """With the bound touching at each row's root mean square logit, where it is tightest."""
     xi = np.sqrt((x @ mean) ** 2 + ((x @ covariance) * x).sum(axis=1))
-    return (x.T * curvature(xi)) @ x
+    return (x.T * polya_gamma_mean(xi)) @ x
 
 
 def cavi(x: np.ndarray, y: np.ndarray, seed: int) -> Posterior:

@@ -10,10 +10,12 @@ import numpy as np
 from scipy.special import expit
 
 from phenomix.io.errors import InputError
+from phenomix.models.latent_class.components.base import Component
 from phenomix.models.latent_class.posterior import Posterior
 from phenomix.models.latent_class.priors import Density
 from phenomix.models.latent_class.quantities import Quantity
-from phenomix.models.latent_class.starts import starts
+from phenomix.models.latent_class.search import MIRROR
+from phenomix.models.latent_class.starts import informed_starts
 from phenomix.study.poster.peers import jags, stan
 from phenomix.study.poster.peers.environment import source
 
@@ -28,28 +30,33 @@ Draws = tuple[np.ndarray, float]  # Draws by parameters, and the CPU seconds tha
 
 def start(posterior: Posterior) -> np.ndarray:
     """The best of the guesses that our own methods start from, before any fitting. Random starts find other modes."""
-    guesses = np.array([theta for theta, _ in starts(posterior.patients)])
+    guesses = np.array([theta for theta, _ in informed_starts(posterior.patients, np.random.default_rng(0))])
     swapped = posterior.contrast(guesses)[:, None] < 0
-    points = posterior.coordinates(np.where(swapped, posterior.mirror(guesses), guesses), margin=0.05)
+    points = posterior.coordinates(
+        np.where(swapped, posterior.specification.permuted(guesses, MIRROR), guesses), margin=0.05
+    )
     return posterior.theta(points[[np.nanargmax(posterior(points)[0])]])[0]
 
 
 def _layout(posterior: Posterior) -> dict[str, Any]:
     """What both programs are told: the sizes, and where in theta, counted from 1, each part's parameters are."""
-    design, patients = posterior.design, posterior.patients
-    if posterior.on_prevalence or any(part.features for _, part, _ in design.placed("biomarker", "indicator")):
+    design, patients, specification = posterior.design, posterior.patients, posterior.specification
+    measured, labs, tests = map(specification.of_kind, ("availability", "biomarker", "indicator"))
+    if posterior.prior.on_prevalence or any(component.part.features for component in labs + tests):
         raise InputError("the peers take no prior on the prevalence beside covariates, nor covariates in every part")
+    if patients.censoring or specification.of_kind("item"):
+        raise InputError("the peers take no censored values, and no items with several levels")
 
-    def firsts(kind: str) -> np.ndarray:
-        return np.array([at + 1 for _, _, at in design.placed(kind)], int)
+    def places(components: list[Component], block: str, of_class: int) -> np.ndarray:
+        return np.array([component.blocks[block].flat[of_class] + 1 for component in components], int)
 
-    def regression(intercept: int, features: list[int], first: int) -> np.ndarray:
-        places = np.full(1 + len(design.features), design.n_parameters)
-        places[[0, *(1 + feature for feature in features)]] = intercept, *range(first, first + len(features))
-        return places + 1
+    def regression(intercept: int, features: list[int], effects: np.ndarray) -> np.ndarray:
+        slots = np.full(1 + len(design.features), specification.n_parameters)
+        slots[[0, *(1 + feature for feature in features)]] = intercept, *effects
+        return slots + 1
 
-    availability = [regression(at, part.features, at + 2) for _, part, at in design.placed("availability")]
-    labs, tests = firsts("biomarker"), firsts("indicator")
+    availability = [regression(c.blocks["log_odds"][0, 0], c.part.features, c.blocks["effects"]) for c in measured]
+    [membership] = specification.membership
     return {
         "N": len(patients.weights),
         "F": 1 + len(design.features),
@@ -58,25 +65,28 @@ def _layout(posterior: Posterior) -> dict[str, Any]:
         "K": len(tests),
         "half_width": design.half_width,
         "x": np.column_stack([np.ones(len(patients.weights)), patients.x.T]),
-        "phenotype": regression(0, design.phenotype, 1),
+        "phenotype": regression(membership[0], design.phenotype, membership[1:]),
         "availability": np.array(availability, int).reshape(-1, 1 + len(design.features)),
-        "case_availability": firsts("availability") + 1,
-        **{name: labs + i for i, name in enumerate(["control_mean", "shift", "control_sd", "case_sd"])},
-        "control_rate": tests,
-        "case_rate": tests + 1,
+        "case_availability": places(measured, "log_odds", 1),
+        "control_mean": places(labs, "mean", 0),
+        "shift": places(labs, "mean", 1),
+        "control_sd": places(labs, "log_sd", 0),
+        "case_sd": places(labs, "log_sd", 1),
+        "control_rate": places(tests, "log_odds", 0),
+        "case_rate": places(tests, "log_odds", 1),
     }
 
 
 def _outcomes(posterior: Posterior) -> list[np.ndarray]:
     """Availabilities, biomarkers and indicators, each with a row a variable."""
     kinds = ("availability", "biomarker", "indicator")
-    return [posterior.patients.y[[row for row, _, _ in posterior.design.placed(kind)]] for kind in kinds]
+    return [posterior.patients.y[[part.row for part in posterior.specification.of_kind(kind)]] for kind in kinds]
 
 
 def stan_data(posterior: Posterior) -> dict[str, Any]:
-    data, beliefs, n = _layout(posterior), posterior.beliefs, posterior.design.n_parameters
+    data, prior, n = _layout(posterior), posterior.prior, posterior.specification.n_parameters
     measured, y, w = _outcomes(posterior)
-    forms, offsets, densities = beliefs.forms()
+    forms, offsets, densities = prior.forms()
     picking = np.eye(n + 2, n, -1)  # Row i picks parameter i, and the last row nothing.
     return data | {
         "weights": posterior.patients.weights,
@@ -92,16 +102,16 @@ def stan_data(posterior: Posterior) -> dict[str, Any]:
         "phenotype": picking[data["phenotype"]],
         "availability": picking[data["availability"]],
         "availability_ratio": picking[data["case_availability"]] - picking[data["availability"][:, 0]],
-        "low": beliefs.low[beliefs.free],
-        "high": beliefs.high[beliefs.free],
+        "low": prior.low[prior.free],
+        "high": prior.high[prior.free],
         "forms": forms,
         "offsets": offsets,
-        **dict(zip(["centre", "precision", "rise", "total", "rate"], densities[:5], strict=True)),
+        **dict(zip(["centre", "precision", "rise", "total", "rate"], densities, strict=True)),
     }
 
 
 def stan_draws(method: str, peers: Path, posterior: Posterior, seed: int) -> Draws:
-    data, first = stan_data(posterior), {"free": start(posterior)[posterior.beliefs.free]}
+    data, first = stan_data(posterior), {"free": start(posterior)[posterior.prior.free]}
     model, nuts = stan.compiled(peers, "latent_class.stan"), method == "stan_nuts"
     draws, seconds = model.nuts(data, first, seed, N_WARMUP, N_DRAWS) if nuts else model.advi(data, first, seed, **ADVI)
     return draws.filter(like="free.").to_numpy() @ posterior.embedding + posterior.origin, seconds
@@ -129,17 +139,17 @@ def _solved(quantity: Quantity, t: str) -> str:
 
 def jags_priors(posterior: Posterior, theta: np.ndarray) -> tuple[str, dict[str, Any], dict[str, Any]]:
     """The priors as lines of BUGS, which hold numbers alone, with their data and the start that gives `theta`."""
-    beliefs = posterior.beliefs
-    lines = [f"theta[{len(theta) + 1}] <- 0", *(_solved(q, f"({value})") for q, value in beliefs.fixed.values())]
+    prior = posterior.prior
+    lines = [f"theta[{len(theta) + 1}] <- 0", *(_solved(q, f"({value})") for q, value in prior.fixed.values())]
     data: dict[str, Any] = {}
     initial = {}
-    for slot in beliefs.free:
-        quantity, density = beliefs.densities[slot]
+    for slot in prior.free:
+        quantity, density = prior.densities[slot]
         family, link, initial[f"draw{slot}"] = _named_family(density, float(quantity.linear(theta)))
         lines += [f"draw{slot} ~ {family}", _solved(quantity, f"{link}(draw{slot})")]
-        if np.isfinite(beliefs.low[slot]):
+        if np.isfinite(prior.low[slot]):
             lines.append(f"inside{slot} ~ dinterval(theta[{slot + 1}], bounds{slot})")
-            data |= {f"inside{slot}": 1, f"bounds{slot}": [beliefs.low[slot], beliefs.high[slot]]}
+            data |= {f"inside{slot}": 1, f"bounds{slot}": [prior.low[slot], prior.high[slot]]}
     return "\n  ".join(lines), data, initial
 
 
@@ -155,7 +165,7 @@ def jags_draws(peers: Path, posterior: Posterior, seed: int) -> Draws:
     data |= {"M": len(who), "lab": lab + 1, "who": who + 1, "y": y[lab, who]}
     if not posterior.design.half_width:
         data["eta"] = np.zeros(len(rows))
-    chance = posterior.likelihood.probability(theta[None])[rows]
+    chance = posterior.responsibilities(theta)[1, rows]
     initial["D"] = np.random.default_rng(seed).random(len(rows)) < chance
     model = source("latent_class.jags").replace("PRIORS", priors)
     draws, seconds = jags.gibbs(peers, model, data, initial, ["theta"], seed, JAGS_WARMUP, JAGS_DRAWS)

@@ -3,6 +3,7 @@
 // processor's vectors are narrower than ours.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <numbers>
 
@@ -26,7 +27,13 @@ inline Vector if_negative(Vector test, Vector then, Vector otherwise) {
 
 inline Vector min(Vector x, double most) { return if_negative(x - most, x, Vector{} + most); }
 inline Vector max(Vector x, double least) { return if_negative(x - least, Vector{} + least, x); }
+inline Vector max(Vector x, Vector y) { return if_negative(x - y, y, x); }
 inline Vector clamp(Vector x, double limit) { return (abs(x + limit) - abs(x - limit)) * 0.5; }
+
+inline Vector sqrt(Vector x) {
+  for (int lane = 0; lane < kLanes; ++lane) x[lane] = std::sqrt(x[lane]);
+  return x;
+}
 
 // For |x| up to 700. Taylor's series about the nearest multiple of log 2, good to 13 digits.
 inline Vector exp(Vector x) {
