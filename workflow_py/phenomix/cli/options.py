@@ -31,11 +31,6 @@ def output_folder(what: str, files: Sequence[str] = ()) -> Callable[[Any], Any]:
     return _output(what, True, partial(require_folder, files=files), files)
 
 
-def output(what: str) -> Callable[[Any], Any]:
-    """`-o`, a file or a folder."""
-    return _output(what, True, lambda path: require_folder(path) if path.is_dir() else require_writable(path))
-
-
 def _output(what: str, required: bool, check: Callable[[Path], None], files: Sequence[str] = ()) -> Any:
     def decorate(command: Callable[..., Any]) -> Any:
         @wraps(command)
