@@ -109,9 +109,10 @@ def redrawn(review, seed):
 
 def validations(people, n_reviews, charts=200, ppv=None):
     """Each interval's coverage, and the PPV's mean width beside exact intervals from simple random samples."""
-    reviews, case = draws(people, n_reviews, charts, ppv=ppv)
-    tables = []
-    for review in reviews:
+    validation, tables = Validation(people["score"], "condition"), []
+    case = people["case"].reindex(validation.scores.index)
+    for seed in range(n_reviews):
+        review = validation.draw(charts, ppv=ppv, random_state=seed)
         tables.append(answered(review, case).estimates())
     flagged = review.patients["score"] >= review.threshold
     truth = true_accuracy(flagged, case)
