@@ -90,6 +90,12 @@ def test_a_diagnosis_under_any_prefix_counts_unless_it_is_doubted(meds, run):
     assert run("meds", ccs=[108]).answers == {HEART_FAILURE: "1111000"}
 
 
+def test_a_long_text_is_a_note_unless_it_comments_on_a_known_kind_of_event(meds, run):
+    meds([(1, "DOCUMENT//clinic letter", "edema " * 21), (1, "LAB//1", "hemolysed " * 21)], "text_value")
+    out = run("meds", negation=False, split=pd.DataFrame({"patient_id": ["1"], "split": "train"}))
+    assert out.tokens("1") == {"edema": 21, "1": 1}
+
+
 def test_a_further_column_named_value_is_ignored(meds, run):
     meds([(1, "LAB//1", 1.0, "1"), (2, "LAB//1", None, "see note")], "numeric_value value")
     assert run("meds").tokens("2") == {"1": 1}

@@ -26,13 +26,16 @@ TASK_COLUMNS = ("subject_id", "prediction_time", "boolean_value")
 SEX = r"(?i)^(MIMIC_IV_)?(GENDER|SEX)/+"
 
 # meds_etl files a note under its class in LOINC, as it does a lab. These are the common classes, such as discharge
-# summaries and progress notes. Under any other, the text of a note is told from a lab's result by its length.
+# summaries and progress notes. Under any other code, the text of a note is told from a result by its length.
 NOTE_CLASSES = ("18842-5", "11506-3", "34117-2", "11488-4", "34109-9", "18748-4", "28570-0", "11504-8", "34746-8")
 NOTE_WORDS = 20
+# A long text under one of these is a comment on the event, which must stay what it is.
+COMMENTED = "^(LAB|MEAS|MEDICATION|DRUG|INFUSION|RXNORM|NDC|DIAGNOS|CONDITION|ICD|SNOMED|PROCEDURE|TREATMENT|MIMIC_IV)"
 TABLE = """lower(coalesce("table", table_name))"""
 IS_NOTE = f"""regexp_matches(code, '^[^/]*(NOTE|SUMMARY|RADIOLOGY)', 'i') OR {TABLE} = 'note'
     OR code IN {tuple(f"LOINC/{code}" for code in NOTE_CLASSES)}
-    OR (code ILIKE 'LOINC/%' AND {TABLE} IS NULL AND regexp_matches(text_value, '^(\\S+\\s+){{{NOTE_WORDS}}}'))"""
+    OR (regexp_matches(text_value, '^(\\S+\\s+){{{NOTE_WORDS}}}') AND NOT regexp_matches(code, '{COMMENTED}', 'i')
+        AND coalesce({TABLE}, '') NOT IN ('measurement', 'observation'))"""
 
 
 def meds(folder: Path, wanted: Wanted) -> Hospital:
