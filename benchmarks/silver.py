@@ -120,7 +120,7 @@ def simulated(comparison, seed):
 @main.command()
 @click.option("--patients", default=1_000_000, show_default=True)
 @click.option("--conditions", default=1800, show_default=True)
-@click.option("--sample", default=2, show_default=True, help="The conditions that each peer is timed on.")
+@click.option("--sample", default=4, show_default=True, help="The conditions that each peer is timed on.")
 @click.pass_obj
 def speed(comparison, patients, conditions, sample):
     """Conditions fitted and scored a CPU second, in a simulated phenome."""

@@ -50,6 +50,8 @@ def run_peer(peer, counts, seeds, utilisation_token=None):
     utilisation = counts @ is_utilisation if is_utilisation.any() else counts.sum(axis=1)
     excluded = (seeds > 0) | is_utilisation[:, None]
     screened = np.column_stack([screen(counts, *pair) for pair in zip((code + mention).T, excluded.T, strict=True)])
+    if peer == "MAP":  # It uses no features, and a million patients' would take minutes to write.
+        screened = screened[:1]
     used = np.unique(screened)
     tables = {
         "code": code,

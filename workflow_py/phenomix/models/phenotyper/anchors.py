@@ -15,10 +15,11 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array
 
 from phenomix.models import tfidf
-from phenomix.models.phenotyper.features import TINY
-from phenomix.models.phenotyper.learners.base import Task
+from phenomix.models.phenotyper.features import PSEUDO_PATIENTS, TINY
+from phenomix.models.phenotyper.learners.base import Task, enriched_weights, soft_labels
 
-CONTEXT_TOKENS = 300  # For each condition, to keep a model small. With 60, ohsumed lost 0.02 of AUROC.
+CONTEXT_TOKENS = 1000  # For each condition, to keep a model small. With 300, ohsumed lost 0.003 of AUROC.
+ENRICHMENT_SHARE = 0.7  # Enrichment alone did better on real text, by up to 0.015, and the signal alone in simulations.
 REGRESSION_TOKENS = 100  # The cost grows with its square, and on dense counts 50 and 150 did equally well.
 PENALTY = 10  # A token's coefficient is halved where its z statistic squared is this much over 1. 1 to 100 are alike.
 # A rare condition's cases are the far tail of dense counts. Stretching it beyond 2 SDs added up to 0.004 of AUROC.
@@ -72,16 +73,26 @@ def held_out(
 
 
 def context_weights(task: Task, anchor: Anchor, folds: Sequence[slice] = ()) -> list[csc_array]:
-    """Each token counts by its signal for each standard deviation of its tf-idf. An absent token says little."""
-    associations, sd = _associations(task, "tfidf", anchor.targets, folds), np.sqrt(_moments(task, "tfidf")[1])
-    return [csc_array(_signal(np.maximum(z, 0), CONTEXT_TOKENS) / sd, dtype=np.float32) for _, z in associations]
+    """A blend of each token's enrichment, which favours rare and specific ones, and its signal, which is surer."""
+    mean_square, variance = _moments(task, "tfidf")
+
+    def scaled(weights: np.ndarray) -> np.ndarray:
+        return weights / np.sqrt((weights**2 * mean_square).sum(axis=0) + TINY)
+
+    blends = []
+    associations = _associations(task, "tfidf", anchor.targets, folds)
+    for (_, z), enrichment in zip(associations, _log_enrichments(task, anchor, folds), strict=True):
+        blend = ENRICHMENT_SHARE * scaled(enriched_weights(enrichment) * (task.keywords == 0))
+        blend += (1 - ENRICHMENT_SHARE) * scaled(_signal(np.maximum(z, 0)) / np.sqrt(variance))
+        blends.append(csc_array(blend * _is_largest(blend**2 * mean_square, CONTEXT_TOKENS), dtype=np.float32))
+    return blends
 
 
 def regression_weights(task: Task, anchor: Anchor, folds: Sequence[slice] = ()) -> list[csc_array]:
     """Adaptive ridge, allowing for length. The tokens' covariance involves no target, so all folds share it."""
     associations = _associations(task, "damped", anchor.targets, folds)
     features, variance = task.corpus.damped.tocsc(), _moments(task, "damped")[1][:, 0]
-    signals = np.array([_signal(z, REGRESSION_TOKENS) for _, z in associations])
+    signals = np.array([_signal(z) * _is_largest(np.abs(z), REGRESSION_TOKENS) for _, z in associations])
     weights = np.zeros(signals.shape, np.float32)
     for column in range(len(task.conditions)):
         tokens = np.flatnonzero(signals[:, :, column].any(axis=0))
@@ -122,12 +133,26 @@ def _associations(task: Task, block: str, targets: np.ndarray, folds: Sequence[s
     return [association(*part) for part in parts] or [association(*whole)]
 
 
-def _signal(z: np.ndarray, most_tokens: int) -> np.ndarray:
-    """z squared, less the 1 that chance gives, for the tokens where it is largest."""
-    signal = np.maximum(z**2 - 1, 0)
-    if len(signal) > most_tokens:
-        signal[signal <= np.partition(signal, -most_tokens - 1, axis=0)[-most_tokens - 1]] = 0
-    return signal
+def _log_enrichments(task: Task, anchor: Anchor, folds: Sequence[slice]) -> list[np.ndarray]:
+    """As `Corpus.log_enrichment`, of the patients with many keywords for their length, without each fold in turn."""
+    guesses = soft_labels(standard(beyond_length(np.log1p(anchor.counts), anchor.lengths))).astype(np.float32)
+    presence, overall = task.corpus.presence, guesses.mean(axis=0) + TINY
+    cases = presence.T @ guesses + PSEUDO_PATIENTS * overall
+    holders = task.corpus.document_frequency[:, None] + PSEUDO_PATIENTS
+    left_out = [(presence[fold].T @ guesses[fold], presence[fold].sum(axis=0)[:, None]) for fold in folds]
+    return [np.log((cases - some) / (holders - among) / overall) for some, among in left_out or [(0, 0)]]
+
+
+def _signal(z: np.ndarray) -> np.ndarray:
+    """z squared, less the 1 that chance gives."""
+    return np.maximum(z**2 - 1, 0)
+
+
+def _is_largest(values: np.ndarray, most: int) -> np.ndarray:
+    """Marks no more than `most` entries of each column."""
+    if len(values) <= most:
+        return np.ones(values.shape, bool)
+    return values > np.partition(values, -most - 1, axis=0)[-most - 1]
 
 
 def _partial_covariance(features: csc_array, length: np.ndarray) -> np.ndarray:
