@@ -19,29 +19,29 @@ from phenomix.study.ss3m.labelled import draw_labels
 
 
 @pytest.fixture(scope="module")
-def model(bed):
-    return Phenotyper(n_sweeps=20, n_jobs=1).fit(bed.train, bed.labels.head(200))
+def model(split):
+    return Phenotyper(n_sweeps=20, n_jobs=1).fit(split.train, split.labels.head(200))
 
 
 def test_phenotypes_are_readable(model):
     assert set(model.phenotypes_["notes"].loc["common"].nlargest(8).index) < {f"w02{digit}" for digit in range(10)}
 
 
-def test_a_score_does_not_depend_on_who_else_is_scored(bed, model):
-    scores = model.predict_proba(bed.test)
-    for patients in (bed.test.patients[7:8], bed.test.patients[::13]):
-        assert model.predict_proba(bed.test.select(patients)).equals(scores.loc[patients])
+def test_a_score_does_not_depend_on_who_else_is_scored(split, model):
+    scores = model.predict_proba(split.test)
+    for patients in (split.test.patients[7:8], split.test.patients[::13]):
+        assert model.predict_proba(split.test.select(patients)).equals(scores.loc[patients])
 
 
-def test_threads_and_the_order_of_labels_change_nothing(bed, model):
-    other = clone(model).set_params(n_jobs=3).fit(bed.train, bed.labels.head(200).iloc[::-1, ::-1])
-    assert other.predict_proba(bed.test)[model.conditions_].equals(model.predict_proba(bed.test))
+def test_threads_and_the_order_of_labels_change_nothing(split, model):
+    other = clone(model).set_params(n_jobs=3).fit(split.train, split.labels.head(200).iloc[::-1, ::-1])
+    assert other.predict_proba(split.test)[model.conditions_].equals(model.predict_proba(split.test))
 
 
-def test_contributions_add_up_and_point_at_the_telling_words(bed, model):
-    scores = model.predict_proba(bed.test)["middling"]
+def test_contributions_add_up_and_point_at_the_telling_words(split, model):
+    scores = model.predict_proba(split.test)["middling"]
     for patient in (scores.idxmin(), scores.idxmax()):
-        rows = model.contributions(bed.test, patient, "middling")
+        rows = model.contributions(split.test, patient, "middling")
         assert rows["contribution"].sum() == pytest.approx(logit(scores[patient]), abs=1e-4)
     assert rows.dropna().nlargest(3, "contribution")["token"].str.startswith("w01").all()
 
@@ -52,13 +52,13 @@ def test_a_record_with_no_known_token_is_scored_and_explained(model):
     assert rows["contribution"].sum() == pytest.approx(logit(model.predict_proba(cohort).loc["a", "rare"]), abs=1e-4)
 
 
-def test_another_hospitals_codes_are_refused(bed, model):
+def test_another_hospitals_codes_are_refused(split, model):
     with pytest.raises(InputError, match="knows only"):
-        model.predict_proba(Cohort(bed.test.patients, bed.test.counts, {"notes": "x" + bed.test.tokens["notes"]}))
+        model.predict_proba(Cohort(split.test.patients, split.test.counts, {"notes": "x" + split.test.tokens["notes"]}))
 
 
-def test_a_model_file_has_no_rare_word_and_nothing_by_patient(bed, tmp_path):
-    cohort, labels = bed.train.select(bed.train.patients[:777]), bed.labels.head(131)
+def test_a_model_file_has_no_rare_word_and_nothing_by_patient(split, tmp_path):
+    cohort, labels = split.train.select(split.train.patients[:777]), split.labels.head(131)
     planted = cohort.patients.isin(labels.index[labels["common"] == 1][:10])[:, None]
     counts = hstack([cohort.counts["notes"], 5 * planted])
     cohort = Cohort(cohort.patients, {"notes": counts}, {"notes": [*cohort.tokens["notes"], "zebedee"]})
@@ -70,7 +70,7 @@ def test_a_model_file_has_no_rare_word_and_nothing_by_patient(bed, tmp_path):
         sizes = {n for name in arrays for n in np.load(archive.open(name)).shape}
     assert "w199" in text and "zebedee" not in text and not any(f'"{name}"' in text for name in cohort.patients)
     assert 200 in sizes and not sizes & {777, 131}
-    assert load(tmp_path / "model").predict_proba(bed.test).equals(model.predict_proba(bed.test))
+    assert load(tmp_path / "model").predict_proba(split.test).equals(model.predict_proba(split.test))
 
 
 def test_scoring_does_not_wait_for_scikit_learn(model, tmp_path):
@@ -93,35 +93,35 @@ def test_any_tiny_cohort_gets_probabilities(seed):
     assert ((scores > 0) & (scores < 1)).all()
 
 
-def test_labels_that_mean_nothing_give_timid_scores(bed):
+def test_labels_that_mean_nothing_give_timid_scores(split):
     """Were any view, SS3M's included, judged on labels that it had seen, it would be trusted."""
-    cohort = bed.train.select(bed.train.patients[:300])
+    cohort = split.train.select(split.train.patients[:300])
     noise = pd.DataFrame(np.random.default_rng(0).random((300, 8)) < 0.2, cohort.patients, list("abcdefgh"))
-    scores = Phenotyper(n_sweeps=20).fit(cohort, noise).predict_proba(bed.test)
+    scores = Phenotyper(n_sweeps=20).fit(cohort, noise).predict_proba(split.test)
     assert logit(scores).std().mean() < 0.3
 
 
-def test_the_ablation_ends_at_phenotyper(bed, model):
-    steps = dict(ladder(bed, bed.labels.head(200), n_sweeps=20))
+def test_the_ablation_ends_at_phenotyper(split, model):
+    steps = dict(ladder(split, split.labels.head(200), n_sweeps=20))
     assert list(steps)[2:] == list(PARTS)
-    assert np.allclose(steps[list(PARTS)[-1]], model.predict_proba(bed.test), atol=1e-4)
+    assert np.allclose(steps[list(PARTS)[-1]], model.predict_proba(split.test), atol=1e-4)
     assert not np.allclose(steps["with SS3M's topics"], steps["with record length"], atol=1e-2)
 
 
-def test_the_manuals_example(bed, tmp_path, monkeypatch):
+def test_the_manuals_example(split, tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs" / "phenotyper.md").read_text()
-    counts = bed.train.counts["notes"][:400].tocoo()
-    events = {"patient_id": bed.train.patients[counts.row], "token": bed.train.tokens["notes"][counts.col]}
+    counts = split.train.counts["notes"][:400].tocoo()
+    events = {"patient_id": split.train.patients[counts.row], "token": split.train.tokens["notes"][counts.col]}
     monkeypatch.chdir(tmp_path)
     pd.DataFrame(events).assign(source="notes").to_parquet("events.parquet")
-    bed.labels.head(100).rename(columns={"common": "heart failure"}).to_csv("labels.csv")
+    split.labels.head(100).rename(columns={"common": "heart failure"}).to_csv("labels.csv")
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {})
     assert names["model"].prevalence_.loc["heart failure", "basis"] == "stated" and len(names["scores"]) == 400
 
 
 def test_it_beats_both_regressions_on_real_patients(data):
-    bed = BenchmarkSplit.read(data / "cohorts" / "eicu", "validation")
-    labels = draw_labels(bed.labels, 25)
+    split = BenchmarkSplit.read(data / "cohorts" / "eicu", "validation")
+    labels = draw_labels(split.labels, 25)
     models = Phenotyper(), Baseline("logistic_tfidf"), Baseline("logistic_l1")
-    ours, tfidf, l1 = (bed.accuracy(each.fit(bed.train, labels).predict_proba(bed.test))[:, 0] for each in models)
+    ours, tfidf, l1 = (split.accuracy(each.fit(split.train, labels).predict_proba(split.test))[:, 0] for each in models)
     assert (ours > tfidf + 0.02).all() and (ours > l1 + 0.03).all()

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array
 
+from phenomix.records.sampling import SAMPLE_COLUMNS
+
 
 class Record(NamedTuple):
     """One stored object."""
@@ -47,7 +49,7 @@ def from_format_1(record: Record) -> Record:
 
 def _phenotyper(fitted: dict[str, Any]) -> dict[str, Any]:
     """Format 1 kept no interval, no seeds and no account of the labels, so those are blank."""
-    from phenomix.models.phenotyper.messages import ACCURACY_COLUMNS, SAMPLE_COLUMNS
+    from phenomix.models.phenotyper.accuracy import ACCURACY_COLUMNS
     from phenomix.models.phenotyper.supervision import Keywords
 
     classifier, conditions, idf = fitted.pop("readout_"), fitted["ss3m_"].conditions_, fitted["idf_"]

@@ -15,6 +15,8 @@ RANDOM = "random"
 BY_SCORE = "by-score"  # Chosen by what is in the records, as `next-charts` and `validate` do, before anyone read them.
 CASE_CONTROL = "case-control"  # Chosen by the answer: so many cases and so many controls.
 DESIGNS = (RANDOM, BY_SCORE, CASE_CONTROL)  # From the one that tells most about the prevalence.
+# A model's account of its labels. The origin of a design is "recorded", "stated" or "inferred".
+SAMPLE_COLUMNS = ["file", "condition", "cases", "controls", "design", "origin"]
 
 Sampling: TypeAlias = str | Mapping[Any, str] | None
 

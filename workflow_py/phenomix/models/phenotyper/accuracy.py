@@ -1,9 +1,8 @@
-"""The area under the ROC curve, with an interval that holds for a handful of cases."""
+"""Cross-validated accuracy: the area under the ROC curve, with an interval that holds for a handful of cases."""
 
 import numpy as np
 
-from phenomix.models.phenotyper.randomness import ranks_among
-
+ACCURACY_COLUMNS = ["auroc", "lower", "upper"]
 Z = 1.96
 
 
@@ -18,3 +17,11 @@ def auroc_with_interval(scores: np.ndarray, labels: np.ndarray) -> tuple[float, 
     variance = true * (1 - true) * (1 + others * ((1 - true) / (2 - true) + true / (1 + true)))
     compatible = np.r_[auroc, true[(auroc - true) ** 2 <= Z**2 * variance / (len(cases) * len(controls))]]
     return auroc, compatible.min(), compatible.max()
+
+
+def ranks_among(scores: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """The proportion of `reference` below each score, with ties counting a half. NaN if there is no reference."""
+    if not len(reference):
+        return np.full(len(scores), np.nan)
+    ordered = np.sort(reference)
+    return (ordered.searchsorted(scores) + ordered.searchsorted(scores, "right")) / (2 * len(ordered))

@@ -10,8 +10,6 @@ from phenomix.records.sampling import BY_SCORE, CASE_CONTROL, RANDOM
 
 log = logging.getLogger(__name__)
 
-SAMPLE_COLUMNS = ["file", "condition", "cases", "controls", "design", "origin"]
-ACCURACY_COLUMNS = ["auroc", "lower", "upper"]
 ENOUGH_TO_JUDGE = 10  # Cases, and controls. With fewer, even a good model's accuracy cannot be told from chance.
 MOST_LINES = 60  # Of conditions. A phenome's are in `prevalence_`.
 DRAWN_SHOWN = 10
@@ -22,6 +20,7 @@ DRAWN = {
     (BY_SCORE, "stated"): "picked by their records, as you stated",
     (CASE_CONTROL, "stated"): "cases and controls sought apart, as you stated",
     (RANDOM, "inferred"): "taken as a random sample, since nothing contradicts that",
+    (BY_SCORE, "inferred"): "taken as picked by their records, since even the controls score unusually high",
     (CASE_CONTROL, "inferred"): "taken as cases and controls sought apart, since they are clearly no random sample",
 }
 BASES = {"seeds": "from the seeds alone", "name": "from the name alone", "nothing": "a guess", "stated": "as stated"}

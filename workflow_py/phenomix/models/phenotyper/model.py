@@ -1,6 +1,5 @@
 """A stack of base learners, SS3M among them, with calibrated probabilities. docs/phenotyper.md has the method."""
 
-import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from os import PathLike
@@ -11,33 +10,25 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from phenomix.io.tables import Source
-from phenomix.models.estimator import Estimator, thread_count
+from phenomix.models.estimator import Estimator
 from phenomix.models.phenotyper.classifier import StackedClassifier
-from phenomix.models.phenotyper.features import Corpus, Features
-from phenomix.models.phenotyper.leakage import hidden_conditions, training_cohort
-from phenomix.models.phenotyper.linking import NameLinker, load_linker
+from phenomix.models.phenotyper.features import Features
+from phenomix.models.phenotyper.leakage import training_cohort
 from phenomix.models.phenotyper.messages import warn_of_weak_labels
 from phenomix.models.phenotyper.onset.history import history_table
 from phenomix.models.phenotyper.onset.table import learn_onsets, onset_table
 from phenomix.models.phenotyper.supervision import Strike, Supervision, spelled_as, stated_prevalences
-from phenomix.models.topics.bags import Bags, require_cohort, require_tokens
+from phenomix.models.topics.bags import Bags, require_cohort
 from phenomix.models.topics.checkpoint import Folder, remove_checkpoints
 from phenomix.models.topics.ss3m import SS3M
 from phenomix.records.cohort import CODED, Cohort
 from phenomix.records.labels import Labels
 from phenomix.records.sampling import Sampling
-from phenomix.text.encoder import MISSING, encoder_folder
+from phenomix.text.encoder import encoder_folder
 from phenomix.text.reader import Reader
 
 if TYPE_CHECKING:
     from phenomix.models.phenotyper.training import Training
-
-log = logging.getLogger(__name__)
-
-# Chosen on validation patients. More sweeps settle the phenotypes, and hardly change the scores.
-N_SWEEPS = 100
-FEWEST_FREE, MOST_FREE, ENOUGH_TOPICS = 5, 120, 60  # Of unlabelled phenotypes, and of all.
-NO_PREVALENCE = pd.DataFrame(columns=["prevalence", "lower", "upper"], dtype=float).assign(basis="")
 
 
 @dataclass(eq=False, repr=False)
@@ -65,7 +56,7 @@ class Phenotyper(Estimator):
     warm_start: bool = False
 
     def __post_init__(self) -> None:
-        self._last: tuple[object, Corpus, NameLinker | None] | None = None  # What `warm_start` keeps.
+        self.last_training: Training | None = None  # Kept for `warm_start`. It has rows of patients, and is not saved.
 
     @property
     def phenotypes_(self) -> dict[str, pd.DataFrame]:
@@ -125,26 +116,25 @@ class Phenotyper(Estimator):
         """
         from threadpoolctl import threadpool_limits
 
+        from phenomix.models.phenotyper.training import Training
+
         require_cohort(cohort)
         encoder_folder(self.encoder)  # A wrong folder is refused before any work.
         training_part = cohort if split is None else training_cohort(cohort, split)
         given = Supervision.read(cohort.patients, training_part, labels, self.sampling, seeds, code_lists, conditions)
         with threadpool_limits(1, "blas"):  # Its rounding depends on its threads, and the folds have their own.
-            training = self._training(training_part, given, strike, part)
+            training = Training(self, training_part, given, strike, part)
             training.fit_without_labels()
             training.fit_topics(checkpoint)
-            self.samples_, self.accuracy_ = training.fit_with_labels()
-        self.conditions_, self.ss3m_, self.classifiers_ = (
-            list(training.keywords.conditions),
-            training.ss3m,
-            training.classifiers,
-        )
-        self.prevalence_ = pd.concat([NO_PREVALENCE, *training.prevalences]).loc[self.conditions_]
-        self.matches_, self.hidden_ = training.keywords, training.hidden
-        self.idf_ = training.corpus.idf
-        self.encoder_ = training.encoder.encoder.name if training.encoder else None
-        self.name_tokens_ = training.name_tokens()
-        self.onsets_ = learn_onsets(self, training.cohort)
+            training.fit_with_labels()
+            self.name_tokens_ = training.name_tokens()
+        self.last_training = training if self.warm_start else None
+        self.conditions_, self.matches_, self.hidden_ = training.conditions, training.keywords, training.hidden
+        self.ss3m_, self.classifiers_, self.idf_ = training.ss3m, training.classifiers, training.corpus.idf
+        self.prevalence_ = pd.concat(training.prevalences).loc[self.conditions_]
+        self.samples_, self.accuracy_ = training.samples, training.accuracy
+        self.encoder_ = training.linker.encoder.name if training.linker else None
+        self.onsets_ = learn_onsets(self, training.sample)
         warn_of_weak_labels(self.prevalence_, self.samples_, self.accuracy_)
         if not keep_checkpoint:
             remove_checkpoints(checkpoint)
@@ -221,41 +211,6 @@ class Phenotyper(Estimator):
         others = {"token": ["(length of the record)", "(baseline)"], "contribution": [length, baseline]}
         return pd.concat([tokens, pd.DataFrame(others)], ignore_index=True)
 
-    def _training(self, cohort: Cohort, given: Supervision, strike: Strike, part: tuple[int, int]) -> "Training":
-        from phenomix.models.phenotyper import training
-
-        rng, labels = np.random.default_rng(self.random_state), given.labels.sort_index(axis="columns")
-        stated = stated_prevalences(self.prevalence, given.conditions)
-        hidden = hidden_conditions(cohort, given.samples, self.defining_codes)
-        cohort = cohort.learn(given.phrases)
-        vocabulary = cohort.vocabulary(self.coded, hidden)
-        require_tokens(vocabulary)
-        keywords = given.keywords(cohort, vocabulary, strike)
-        sample, representative = training.sample_of(cohort, labels.index, rng)
-        keywords = keywords.only(training.part_of(given.conditions, labels, *part))
-        labels, samples = (labels, given.samples) if part[0] == 1 else (labels[[]], [])
-        named = training.with_phenotypes(given.conditions, labels, keywords.conditions)
-        ss3m = SS3M(
-            phenotypes_for(sample, len(named)) if self.n_phenotypes is None else self.n_phenotypes,
-            N_SWEEPS if self.n_sweeps is None else self.n_sweeps,
-            **{name: getattr(self, name) for name in ("coded", "random_state", "n_jobs", "progress")},
-        )
-        ss3m.check_parameters()
-
-        corpus = Corpus(sample.matrix(vocabulary), vocabulary, int(rng.integers(2**32)))
-        if self._last and self._last[0] == self.encoder and self._last[1].same_as(corpus):
-            _, corpus, encoder = self._last
-        else:
-            choice = self.encoder if given.conditions else "none"
-            encoder = load_linker(
-                choice, vocabulary, corpus.document_frequency, thread_count(self.n_jobs), self.progress
-            )
-            if encoder is None and choice is None:
-                log.warning(MISSING)
-        self._last = (self.encoder, corpus, encoder) if self.warm_start and given.conditions else None
-        labelled = training.Labelled(labels.reindex(sample.patients), representative, len(cohort), samples)
-        return training.Training(sample, corpus, hidden, keywords, named, encoder, labelled, stated, ss3m, rng)
-
     def _named(self, conditions: Sequence[str] | None) -> list[str]:
         self._require_fitted()
         if conditions is None:
@@ -275,10 +230,3 @@ class Phenotyper(Estimator):
 
     def _features(self, bags: Bags) -> Features:
         return Features(bags.counts, self.vocabulary_, self.idf_, lambda: self._sampler().topic_proportions(bags))
-
-
-def phenotypes_for(cohort: Cohort, n_conditions: int) -> int:
-    """One for each condition, and as many more as the cohort can fill: half the square root of its size."""
-    root = np.sqrt(len(cohort))
-    # With too few in all, a lone labelled phenotype is drawn to some large topic that has none of its own.
-    return int(max(n_conditions + np.clip(root / 2, FEWEST_FREE, MOST_FREE), min(root, ENOUGH_TOPICS)))

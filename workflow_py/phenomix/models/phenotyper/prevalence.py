@@ -25,7 +25,8 @@ COARSE = LOG_ODDS[::10]  # A log likelihood is smooth, so it is evaluated at the
 N_BINS = 200  # Of scores.
 # The rest were chosen on the validation patients of five real cohorts, and on simulations from 0.3% to 70%.
 LOG_SLOPES, LOG_SLOPE_SD = np.linspace(-0.9, 0.9, 7), 0.35  # Few labels leave the scale of the scores this unsure.
-SHAPES = 0.5, 1  # Of the Beta prior: Jeffreys's, but for expecting no condition that nearly everyone has.
+# Of the Beta prior. With 1/3, the median is about the sample's own proportion however rare the condition (Kerman 2011).
+SHAPES = 1 / 3, 3 / 4
 SPREADS = np.array([0.6, 0.8, 1.1, 1.6, 2.4])  # Equally likely SDs of the log-odds of a study's conditions.
 OUTLIERS = 0.1  # The chance that a condition is unlike the others.
 TAIL = 4  # The degrees of freedom of the estimate without labels, which may be far off.

@@ -1,6 +1,7 @@
 """All that the user says about the conditions: their names, labels, seeds and code lists."""
 
 import logging
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -118,12 +119,14 @@ class Supervision:
         )
 
     def _struck(self, vocabulary: pd.DataFrame, strike: Strike) -> csc_array:
-        """In a mapping, the key None stands for every condition."""
-        rows, columns = [], []
-        for name, tokens in (strike if isinstance(strike, Mapping) else {None: strike}).items():
+        """A word goes with every name of a drug or code that holds it. In a mapping, None stands for all conditions."""
+        given = strike.items() if isinstance(strike, Mapping) else [(None, strike)]
+        tokens, rows, columns = vocabulary["token"].astype(object), [], []
+        for name, words in ((name, [words] if isinstance(words, str) else words) for name, words in given if words):
             names = self.conditions if name is None else spelled_as(self.conditions, [name], "A token is struck for")
-            for token in [tokens] if isinstance(tokens, str) else tokens:
-                found = np.flatnonzero(vocabulary["token"] == " ".join(token.lower().split()))
+            for token in words:
+                whole_words = r"(?<!\w)" + r"\s+".join(map(re.escape, token.lower().split())) + r"(?!\w)"
+                found = np.flatnonzero(tokens.str.contains(whole_words)) if token.strip() else []
                 if not len(found):
                     log.warning("%r is not among the model's tokens, so there is nothing to strike out.", token)
                 for column in map(self.conditions.index, names):

@@ -11,7 +11,6 @@ from phenomix.io.writers import write_table
 from phenomix.models.phenotyper.calibration import calibrate
 from phenomix.models.phenotyper.model import Phenotyper
 from phenomix.models.phenotyper.silver import Silver
-from phenomix.models.phenotyper.training import Training
 from phenomix.study.ss3m.baselines import Baseline
 from phenomix.study.ss3m.benchmark_split import BenchmarkSplit
 from phenomix.study.ss3m.labelled import draw_labels
@@ -28,18 +27,14 @@ PARTS = {  # Each with the first words of its base learners' names.
 }
 
 
-class _Dissected(Phenotyper):
-    def _training(self, *arguments: Any) -> Training:
-        self.training = super()._training(*arguments)
-        return self.training
-
-
 def ladder(split: BenchmarkSplit, labels: pd.DataFrame, **settings: Any) -> Iterator[tuple[str, pd.DataFrame]]:
     """The test patients' scores at each step. The last step is Phenotyper itself."""
     yield "tf-idf regression", Baseline("logistic_tfidf").fit(split.train, labels).predict_proba(split.test)
-    model = _Dissected(**settings).fit(split.train, labels)
+    model = Phenotyper(warm_start=True, **settings).fit(split.train, labels)
     yield "SS3M alone", model.ss3m_.predict_proba(split.test)
-    training, n_conditions = model.training, len(model.training.task.conditions)
+    training = model.last_training
+    assert training is not None
+    n_conditions = len(training.task.conditions)
     no_silver = Silver({}, np.zeros(n_conditions), np.full(n_conditions, np.inf))
     so_far: tuple[str, ...] = ()
     for step, names in PARTS.items():

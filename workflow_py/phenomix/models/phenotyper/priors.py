@@ -1,0 +1,47 @@
+"""The priors of the stacking weights, in which the model without labels gives way as cases are found."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit, log_expit, logit, logsumexp, softmax
+
+from phenomix.models.phenotyper.learners.base import BaseLearner, Prior
+
+# These were chosen on validation patients, where halving or doubling the first changed no AUROC by over 0.002.
+HALF_WAY_CASES = 4  # With this many cases, half the stack goes to the learners that use labels.
+SILVER_SDS = 0.4, 0.4  # Of the weight of the model without labels: common to all conditions, and each one's own.
+# The equally likely shares of a study's names or seeds that point to the conditions which its labels mean.
+APT_SHARES = np.array([0.02, 0.7, 0.9, 0.98, 0.98])
+SLOPES = np.array([0.25, 0.5, 0.75, 1, 1.5])  # Equally likely, for the log-odds of a name that is apt.
+ENOUGH_LABELS = 2000  # To settle whether it is.
+
+
+def stacking_priors(learners: Sequence[BaseLearner], n_cases: np.ndarray, belief: np.ndarray) -> list[Prior]:
+    """Each learner's, and last that of the model without labels. `belief` is by condition, from `silver_belief`."""
+    credit = np.minimum(belief / APT_SHARES.mean(), 1)  # Full, until the labels speak against it.
+    share = n_cases / (n_cases + HALF_WAY_CASES * credit + 1e-9)
+    priors = []
+    for learner in learners:
+        from_names = not (learner.SUPERVISED or learner.PRIOR.signed)
+        priors.append(learner.PRIOR._replace(typical=learner.PRIOR.typical * share * (credit if from_names else 1)))
+    return [*priors, Prior((1 - share) * credit, *SILVER_SDS)]
+
+
+def silver_belief(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each condition, the probability that its score without labels bears on its labels. A name may mislead."""
+    log_factors = np.array([_log_bayes_factor(*pair) for pair in zip(scores.T, labels.T, strict=True)])
+    apt, inapt = np.log(APT_SHARES)[:, None] + log_factors, np.log1p(-APT_SHARES)[:, None]
+    return softmax(np.logaddexp(apt, inapt).sum(axis=1)) @ expit(apt - inapt)
+
+
+def _log_bayes_factor(scores: np.ndarray, labels: np.ndarray) -> float:
+    """Of some positive slope against none, with the intercept integrated out under a flat prior."""
+    known = np.flatnonzero(np.isfinite(labels))
+    known = known[:: 1 + len(known) // ENOUGH_LABELS]
+    scores, labels = scores[known], labels[known]
+    if len(set(labels)) < 2 or not np.ptp(scores):
+        return 0.0
+    intercepts = logit(labels.mean()) + np.linspace(-8, 8, 65)[:, None]
+    log_odds = intercepts + np.r_[0, SLOPES][:, None, None] * (scores - scores.mean())
+    none, *some = logsumexp(log_expit(log_odds * (2 * labels - 1)).sum(axis=2), axis=1)
+    return logsumexp(some) - np.log(len(some)) - none
