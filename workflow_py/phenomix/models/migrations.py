@@ -42,6 +42,10 @@ def from_format_1(record: Record) -> Record:
                 "intercept": parameters["intercept"],
             }
             return Record("StackedClassifier", parts, {"prevalence_": parameters["prevalence"]})
+        case "LatentClassModel":
+            from phenomix.models.latent_class import migration
+
+            return Record(name, *migration.from_format_1(parameters, fitted))
         case "Phenotyper":
             return Record(name, parameters, _phenotyper(fitted))
     return record
