@@ -90,7 +90,7 @@ rule review_kit:
 def returned_ratings(wildcards):
     if not config["ratings"]:
         raise WorkflowError("Figure 3 needs raters' answers. Put their files in a folder and add --config ratings=FOLDER.")
-    return settings.table_files(config["ratings"])
+    return [file for file in settings.table_files(config["ratings"]) if not file.lower().endswith(".txt")]
 
 
 rule figure3:

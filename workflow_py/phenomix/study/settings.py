@@ -12,7 +12,7 @@ from jsonschema import Draft202012Validator, ValidationError
 from phenomix.io.errors import InputError
 from phenomix.text.encoder import encoder_folder
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".ndjson", ".jsonl")
+TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".ndjson", ".jsonl", ".txt")
 SHARED_FOLDERS = ("simulation", "pima", "latent_class")
 
 
