@@ -64,6 +64,14 @@ def test_an_unfinished_sheet_is_said_to_be_so_and_cannot_be_extended():
             action()
 
 
+def test_the_charts_asked_for_are_about_enough_when_both_sides_are_thin():
+    people = binormal(20_000, 0.1, 0.95)
+    review = answered(Validation(people["score"], "gout").draw(ppv=0.6), people["case"])
+    assert review.select().estimates()["estimate"].isna().sum() >= 3
+    assert review.charts_needed() < 250
+    assert answered(review.extend(), people["case"]).select().estimates()["estimate"].notna().all()
+
+
 def test_validate_and_select_agree():
     reviews, case = draws(ranked(np.where(np.arange(2000) < 500, 0.85, 0.03)), 15)
     for review in reviews:

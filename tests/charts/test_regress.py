@@ -88,6 +88,11 @@ def test_a_few_charts_below_the_threshold_give_no_estimate(caplog):
     assert "--add" in caplog.text
 
 
+def test_a_formula_may_centre_a_variable():
+    plain, centred = (reviewed().regress(TABLE, f"phenotype ~ {age}") for age in ("age", "center(age)"))
+    assert centred.loc["center(age)"].to_numpy() == pytest.approx(plain.loc["age"].to_numpy())
+
+
 def test_a_category_with_no_chart_has_no_estimate():
     review = reviewed()
     site = TABLE["site"].mask(TABLE.index.isin(TABLE.index.difference(review.sheet.index)[:9]), "remote")
@@ -120,6 +125,7 @@ def test_a_table_as_people_save_it_gives_the_same(tmp_path, caplog):
         ("phenotype ~ age + I(2 * age)", "follows from"),
         ("phenotype ~ log(exposure)", "infinite"),
         ("site ~ phenotype", "one column"),
+        ("phenotype ~ age | site", "only one part"),
         ("died ~ phenotype + I(2 * died - 1 + 0.1 * age)", "no case, or no control"),
     ],
 )

@@ -16,6 +16,7 @@ COLUMNS = ["estimate", "lower", "upper"]
 # An estimate is withheld if its interval takes in more than half of what is possible. A prevalence may be tiny, so its
 # interval is judged by the ratio of its ends.
 WIDEST, WIDEST_RATIO = 0.5, 4.0
+FLAGGED_EFFORT = 0.5  # If the flagged need charts too, they get this many for each one below: missed cases take more.
 SAFETY = 0.8  # More charts are asked for until an interval is expected to be this share of the widest.
 
 
@@ -98,12 +99,10 @@ class Classification:
         if not lacking.any():
             return sample.total(sample.drawn(sample.rounds[-1])).astype(float)
         flagged, others = sample.eligible & self.flagged, sample.eligible & ~self.flagged
-        effort = np.zeros(len(flagged))
-        if lacking["ppv"]:
-            effort[flagged] = 1 / flagged.sum()
-        if lacking["npv"] or not lacking["ppv"]:
-            search = search_effort(sample.risk[others])
-            effort[others] = search / search.sum()
+        effort, search = np.zeros(len(flagged)), search_effort(sample.risk[others])
+        effort[others] = search / search.sum()
+        if lacking["ppv"] or not has_enough_charts(sample.tally(flagged)):
+            effort[flagged] = FLAGGED_EFFORT / flagged.sum()
         return sample.total(sample.eligible, effort)
 
     def _expected(self, side: np.ndarray, chance: np.ndarray) -> Tally:

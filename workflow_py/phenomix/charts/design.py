@@ -133,7 +133,7 @@ def whole_charts(wanted: np.ndarray, least: np.ndarray, most: np.ndarray, n: int
 
 def in_proportion(effort: np.ndarray, least: np.ndarray, most: np.ndarray, n: int) -> np.ndarray:
     """Whole numbers that add up to `n`, in proportion to `effort` as far as `least` and `most` allow."""
-    effort = effort / effort.max() + 1e-9
+    effort = effort / (effort.max() or 1) + 1e-9
     if not least.sum() < n < most.sum():
         return least if n <= least.sum() else most
     log_scale = brentq(lambda x: np.clip(np.exp(x) * effort, least, most).sum() - n, -40, 60)

@@ -1,6 +1,7 @@
 """A regression formula over a table of patients, in which `phenotype` is the unknown truth."""
 
 import logging
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 PHENOTYPE = "phenotype"
 EXAMPLE = "phenotype ~ exposure + age"
 NUMBER = r"[-+]?[\d.,' ]+(e[-+]?\d+)?"
+PLAIN_WORD = r"""(?<![\w.'"`])[^\W\d]\w*(?![\w.'"`]|\s*[(=])"""  # Not a function, a keyword or a quotation.
 MOST_TERMS = 100  # Far more than any chart review can support, and it bounds the memory.
 MOSTLY = 0.8  # A column with this share of numbers is one of numbers with slips, and no category.
 
@@ -40,21 +42,26 @@ class Variables:
     @classmethod
     def read(cls, source: Source, formula: str, patients: pd.Index) -> Self:
         """For those of `patients` who have a complete row in the table."""
-        from formulaic import Formula
+        from formulaic import Formula, ModelMatrix
         from formulaic.errors import FormulaicError
 
         try:
             parsed = Formula(formula)
-            names = sorted(map(str, parsed.required_variables))
-            if PHENOTYPE not in names or "~" not in formula:
+            # Formulaic does not list the variables within center(), bs() and the like, so any plain word may be one.
+            required, words = set(map(str, parsed.required_variables)), set(re.findall(PLAIN_WORD, formula))
+            if PHENOTYPE not in required | words or "~" not in formula:
                 raise InputError(f"The formula needs a ~ and the word {PHENOTYPE}, as in {EXAMPLE!r}.")
-            table = _read_columns(source, [name for name in names if name != PHENOTYPE], patients)
+            table = _read_columns(
+                source, sorted(required - {PHENOTYPE}), sorted(words - required - {PHENOTYPE}), patients
+            )
             twice = pd.concat([table.assign(**{PHENOTYPE: value}) for value in (0.0, 1.0)], ignore_index=True)
             with np.errstate(all="ignore"):
                 y, x = parsed.get_model_matrix(twice, context={}, na_action="ignore")
         except (FormulaicError, SyntaxError) as error:
-            reason = str(error).splitlines()[0]
+            reason = str(error).splitlines()[0].split(" This can be")[0]
             raise InputError(f"The formula cannot be used: {reason} Write it as in {EXAMPLE!r}.") from error
+        if not (isinstance(x, ModelMatrix) and isinstance(y, ModelMatrix)):
+            raise InputError(f"The formula may have only one part on each side, as in {EXAMPLE!r}.")
         if y.shape[1] != 1:
             raise InputError("The outcome must be one column of numbers, or of 1 and 0.")
         shape = (2, len(table))
@@ -81,10 +88,11 @@ class Variables:
             raise InputError(f"The term {term!r} is constant, or follows from the terms before it. Leave it out.")
 
 
-def _read_columns(source: Source, names: list[str], patients: pd.Index) -> pd.DataFrame:
+def _read_columns(source: Source, required: list[str], optional: list[str], patients: pd.Index) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame) and key("patient_id") not in map(key, source.columns):
         source = source.rename_axis("patient_id")
-    table = read_table(source, ("patient_id", *names), typed=True).dropna(how="all")
+    table = read_table(source, ("patient_id", *required), optional, typed=True).dropna(how="all")
+    names = [name for name in (*required, *optional) if name in table]
     refuse(table, table["patient_id"].isna(), "the patient_id is blank. Fill it in or remove the row.")
     require_once(table)
     require_same_spelling(table, patients, name_of(table))

@@ -129,7 +129,7 @@ class Validation:
         table = read_patients(source, (), [known] if known else [])
         ids, name = pd.Index(table["patient_id"], dtype=str), condition or "case"
         training = labels_for(known_labels(labels, ids), name)
-        if known in table:
+        if known and known in table:
             training = booleans(table, known).set_axis(ids).combine_first(training)
         return cls(model.predict_proba(table).set_axis(ids), name, training)
 
@@ -249,8 +249,9 @@ def draw_together(
         raise InputError("Conditions can share a sample only if they have scores for the same patients.")
     each = n // len(validations)
     designs = [validation._design(each, threshold, ppv) for validation in validations]
-    for validation in validations if ppv is not None else ():
-        validation._warn_if_hopeless(each, ppv)
+    if ppv is not None:
+        for validation in validations:
+            validation._warn_if_hopeless(each, ppv)
 
     eligible, strata, charts = _stratify(validations, designs, n, ppv is None, by, aim)
     stratum, place = np.full(len(ids), TRAINING), np.zeros(len(ids), int)
@@ -260,8 +261,8 @@ def draw_together(
     place[random.permutation(np.concatenate(drawn))] = 1 + np.arange(charts.sum())
 
     shared = {"stratum": pd.Series(stratum, ids), "place": pd.Series(place, ids)}
-    purposes = (None if purpose is None else str(purpose.name or "group") for purpose in (by, aim))
-    plan = Plan((int(charts.sum()),), ppv, int(random_state), *purposes)
+    groups, term = (None if purpose is None else str(purpose.name or "group") for purpose in (by, aim))
+    plan = Plan((int(charts.sum()),), ppv, int(random_state), groups, term)
     return [
         Review(validation.condition, float(cut), validation._patients.assign(**shared), plan, validation.rule)
         for validation, (_, _, cut) in zip(validations, designs, strict=True)

@@ -158,7 +158,8 @@ class Request:
         from phenomix.charts.findings import Findings
         from phenomix.io.tables import write_table
 
-        groups, tables, needed = chart_options.groups(self.by), {}, 0
+        groups, needed = chart_options.groups(self.by), 0
+        tables: dict[str, pd.DataFrame] = {}
         for review in self._reviews(sheet):
             if tables:
                 click.echo()

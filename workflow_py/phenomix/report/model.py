@@ -178,13 +178,13 @@ def _add_drivers(parts: dict[str, dict[str, Any]], model: CalibratedClassifier) 
         part["prevalence"] = model.prevalence_.loc[name]
 
 
-def _about(model: TopicModel, names: Sequence[str], everything: bool) -> dict[str, Any]:
+def _about(model: Any, names: Sequence[str], everything: bool) -> dict[str, Any]:
     """The phenotypes and settings. Convergence is shown only where the sampler's draws are themselves the result."""
     # A model builds these tables anew each time it is asked.
     tables = SimpleNamespace(phenotypes_=model.phenotypes_, vocabulary_=model.vocabulary_)
     colours, own = source_colours(tables.phenotypes_), next(iter(tables.phenotypes_.values())).index
     unlabelled = [name for name in own if name not in model.conditions_ and everything]
-    sampler: Any = model.ss3m_ if isinstance(model, CalibratedClassifier) else model
+    sampler = model.ss3m_ if isinstance(model, CalibratedClassifier) else model
     settings = sampler.get_params() | {name: value for name, value in model.get_params().items() if value is not None}
     about = {
         "kind": type(model).__name__,
