@@ -13,7 +13,8 @@ from unittest.mock import patch
 import click
 import numpy as np
 import pandas as pd
-from common import heading, real_cohorts, row
+from common import heading, row
+from splits import small_splits
 
 from phenomix import Cohort, prepare
 from phenomix.models.phenotyper import linking
@@ -25,7 +26,7 @@ from phenomix.study.ss3m.benchmark_split import BenchmarkSplit
 from phenomix.text.encoder import Encoder
 from phenomix.text.encoder_download import default_folder
 
-MOST_TRAINING, MOST_CONDITIONS, FEWEST_CASES = 4000, 40, 8
+FEWEST_CASES = 8
 ABLATIONS = {
     "without the glossary": patch.object(linking, "GLOSSARY_RELEVANCE", 0),
     "without self-training": patch.object(learner, "SELF_TRAINING_WEIGHT", 0),
@@ -51,11 +52,7 @@ class Trial:
 
 
 def splits():
-    for folder in real_cohorts():
-        split = BenchmarkSplit.read(folder, "validation")
-        patients = split.labels.sample(min(MOST_TRAINING, len(split.labels)), random_state=0).index
-        commonest = split.labels.sum().nlargest(MOST_CONDITIONS).index
-        yield folder.name, split._replace(train=split.train.select(patients), truth=split.truth[commonest])
+    yield from small_splits("validation")
     for name in ("mimic3", "mimic4"):
         yield name, demo(name)
 

@@ -104,7 +104,7 @@ def peer_rate(model, n, threads):
 
 def our_rate(model, records, n):
     vocabulary = records.cohort.vocabulary()
-    guidance = Guidance.read(records.cohort.patients, vocabulary, None, None)
+    guidance = Guidance.read(records.cohort, vocabulary, None, None)
     procedure = model._procedure(Bags.of(records.cohort, vocabulary), guidance)
     sampler = procedure.sampler(procedure.start(np.random.default_rng(0)), 0)
 

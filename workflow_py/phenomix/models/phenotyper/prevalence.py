@@ -145,7 +145,7 @@ def _of_labels(
     """The log of prod p^y (1 - p)^(1 - y) at each of COARSE, averaged over `ceilings` and their prior."""
     prevalence = expit(COARSE)
     values, prior = np.array(ceilings).T[:, :, None]
-    ceiling = 1 - (1 - values) * (1 - prevalence) ** 3  # It is always above the prevalence, and soon near 1.
+    ceiling = 1 - (1 - values) * (1 - prevalence) ** 6  # It is always above the prevalence, and soon near 1.
     shifts, ceiling = intercepts(slope * cohort, prevalence / ceiling)[..., None], ceiling[..., None]
     of_cases = (np.log(ceiling) + log_expit(shifts + slope * cases.scores)) @ cases.sizes
     of_controls = np.log(1 - ceiling + ceiling * expit(-shifts - slope * controls.scores) + 1e-300) @ controls.sizes
