@@ -135,7 +135,8 @@ def test_nothing_is_a_feature_before_it_was_known(export):
         condition(id="1"),
         condition(code="E78.5", onsetDateTime="2010", recordedDate="2021-01-01"),
         condition(code="M10.9", onsetDateTime="2019-02", recordedDate="2019-03-01"),
-        lab("back", effectiveDateTime="2020-06-01T23:30:00-08:00"),
+        lab("back", effectiveDateTime="2020-06-01T23:30:00-08:00", issued="2020-06-02T07:45:00Z"),
+        lab("next day", effectiveDateTime="2020-06-01T23:00:00+09:30", issued="2020-06-01T14:45:00Z"),
         lab("pending", effectiveDateTime="2020-06-01T08:00:00Z", issued="2020-06-02T08:00:00.123Z"),
     ]
     out = export(resources, index_dates=pd.DataFrame({"patient_id": ["a"], "index_date": ["2020-06-01"]}))

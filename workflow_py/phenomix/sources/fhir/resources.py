@@ -23,6 +23,11 @@ MACROS = r"""
         WHEN strlen(text) = 7 THEN last_day(try_cast(text || '-01' AS DATE))::TIMESTAMP
         WHEN text LIKE '____-%:60%' THEN try_cast(text[:16] || ':59' AS TIMESTAMP)
         WHEN text LIKE '____-%' THEN try_cast(text[:19] AS TIMESTAMP) END, 'infinity') END;
+    -- A server stamps many instants in UTC, so one is put on the clock of the resource's own time.
+    CREATE MACRO zone(text) AS CASE WHEN ends_with(text, 'Z') THEN 0 WHEN text[-6] IN ('+', '-') AND strlen(text) > 19
+        THEN try_cast(text[-6] || '1' AS INT) * (60 * try_cast(text[-5:-4] AS INT) + try_cast(text[-2:] AS INT)) END;
+    CREATE MACRO moment_by(text, own) AS CASE WHEN suffix(text, own[-6:]) THEN moment(text)
+        ELSE moment(text) + to_minutes(coalesce(zone(own) - zone(text), 0)) END;
     CREATE MACRO says(concept, word) AS coalesce(contains(concept, '"' || word || '"') OR concept = word, false);
     CREATE MACRO free_text(words) AS CASE WHEN words IS NOT NULL THEN json_object('text', words)::TEXT END;
     CREATE MACRO items(list) AS json_extract(list, '$[*]');
@@ -48,6 +53,7 @@ EVENT = {
     "encounter": "target($encounter.reference, 'Encounter')",
 }
 EFFECTIVE = "moment(coalesce($effectiveDateTime, $effectivePeriod.start, $effectivePeriod.end))"
+ISSUED = "moment_by(coalesce($issued, $effectivePeriod.end), coalesce($effectiveDateTime, $effectivePeriod.start))"
 DRUG = {
     "code": """coalesce($medicationCodeableConcept, CASE WHEN starts_with($medicationReference.reference, '#') THEN [
         coalesce(m->>'code', m->>'$.ingredient[0].itemCodeableConcept') FOR m IN items($contained)
@@ -113,7 +119,7 @@ RESOURCES: dict[str, Columns] = {
         **RESULT,
         "time": """moment(coalesce($effectiveDateTime, $effectiveInstant, $effectivePeriod.start, $effectivePeriod.end,
             $effectiveTiming.event[0], $issued))""",
-        "known": "moment(coalesce($issued, $effectivePeriod.end))",
+        "known": ISSUED,
         "doubt": FAMILY,
         "measured": "says($category, 'laboratory') OR says($category, 'vital-signs')",
         "components": "$component",
@@ -159,7 +165,8 @@ RESOURCES: dict[str, Columns] = {
         **EVENT,
         "encounter": "target($context.encounter[0].reference, 'Encounter')",
         "time": "moment(coalesce($context.period.start, $content[0].attachment.creation, $date))",
-        "known": "moment(coalesce($date, $content[0].attachment.creation, $context.period.end))",
+        "known": """moment_by(coalesce($date, $content[0].attachment.creation, $context.period.end),
+            $context.period.start)""",
         "attachments": "$content",
         "replaces": """[target(r->>'$.target.reference', 'DocumentReference') FOR r IN items($relatesTo)
             IF (r->>'code') = 'replaces']""",
@@ -168,7 +175,7 @@ RESOURCES: dict[str, Columns] = {
     "DiagnosticReport": {
         **EVENT,
         "time": f"coalesce({EFFECTIVE}, moment($issued))",
-        "known": "moment(coalesce($issued, $effectivePeriod.end))",
+        "known": ISSUED,
         "attachments": "$presentedForm",
         "conclusion": "$conclusion",
         "findings": "$conclusionCode",
