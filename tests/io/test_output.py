@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 from phenomix import InputError
+from phenomix.cli.main import main
 from phenomix.io.output import atomic, atomic_folder, require_folder, require_writable
 from phenomix.io.tables import read_table, write_table
 
@@ -174,3 +176,24 @@ def test_ctrl_c_between_renames_waits_for_the_last(write, tmp_path, monkeypatch)
     with pytest.raises(KeyboardInterrupt), atomic_folder(tmp_path) as draft:
         (draft / "a").write_text("new"), (draft / "b").write_text("new")
     assert list(contents(tmp_path).values()) == [b"new", b"new"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "fit IN --labels IN",
+        "predict IN IN",
+        "next-charts IN IN",
+        "report IN",
+        "select IN --ppv 0.8",
+        "validate --reviewed IN",
+        "onset IN IN",
+    ],
+)
+@pytest.mark.parametrize(
+    ("output", "message"), [("sheet.csv", "review sheet"), (".", "is a folder"), ("sheet.csv/t.csv", "not a folder")]
+)
+def test_every_command_checks_its_output_before_it_reads_anything(write, tmp_path, command, output, message):
+    write("sheet.csv", "patient_id,gout\na,1\n")
+    arguments = [str(write("junk", "")) if word == "IN" else word for word in command.split()]
+    assert message in CliRunner().invoke(main, [*arguments, "-o", str(tmp_path / output)]).output

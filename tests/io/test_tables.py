@@ -147,9 +147,10 @@ def test_only_a_small_file_may_end_without_a_line_break(write, monkeypatch, capl
         read_table(path)
 
 
-def test_long_notes_in_parquet_come_a_few_at_a_time(tmp_path, monkeypatch):
+@pytest.mark.parametrize("distinct", [100, 2])
+def test_long_notes_in_parquet_come_a_few_at_a_time(tmp_path, monkeypatch, distinct):
     monkeypatch.setattr(readers, "BLOCK_BYTES", 1000)
-    pd.DataFrame({"text": [f"{i:1000}" for i in range(100)]}).to_parquet(tmp_path / "t.parquet")
+    pd.DataFrame({"text": [f"{i % distinct:1000}" for i in range(100)]}).to_parquet(tmp_path / "t.parquet")
     sizes = [len(rows) for rows, _ in read_chunks(tmp_path / "t.parquet")]
     assert sum(sizes) == 100 and max(sizes) <= 5
 

@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 CHUNK_ROWS = 1 << 18
 BLOCK_BYTES = 1 << 22  # Also the longest row of a CSV file.
 TYPED_BYTES = 1 << 20  # Programs end every row with a line break; only a smaller file may have been typed.
+SAMPLE_ROWS = 256  # Of a Parquet file, to see how long its rows are.
 HEADER_ROWS = 50  # The header is among this many first rows.
 NOT_UTF8 = "is not UTF-8 text. Save the file as 'CSV UTF-8', .xlsx or Parquet."
 Chunks: TypeAlias = Iterator[tuple[np.ndarray, pa.Table]]
@@ -238,6 +239,8 @@ def parquet_chunks(path: Path, only: Sequence[str] | None) -> Chunks:
         yield np.arange(0), file.schema_arrow.empty_table().select(columns)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         row_bytes = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
+        for sample in islice(file.iter_batches(SAMPLE_ROWS, columns=columns, use_threads=False), 1):
+            row_bytes = max(row_bytes, sample.nbytes // len(sample))  # The file stores a repeated note only once.
         done, size = 0, min(CHUNK_ROWS, 1 + 4 * BLOCK_BYTES // max(row_bytes, 1))  # Fewer rows if they hold notes.
         for batch in file.iter_batches(size, columns=columns, use_threads=False):
             yield done + 1 + np.arange(len(batch)), pa.Table.from_batches([batch])
