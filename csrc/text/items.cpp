@@ -35,6 +35,7 @@ std::pair<std::size_t, bool> typed_box(std::string_view text) {
   const std::size_t first = text.find_first_not_of(" _", 1), last = text.find_last_not_of(" _", close - 1);
   if (first == close) return {close + 1, false};
   const std::string_view inside = text.substr(first, last + 1 - first);
+  if (text[0] == '[' && (inside == "Y" || inside == "N")) return {close + 1, inside == "Y"};
   const bool ticked = inside == "x" || inside == "X" || inside == "✓" || inside == "✔";
   return {ticked ? close + 1 : 0, ticked};
 }
@@ -122,6 +123,10 @@ void Splitter::read_mark(Items& items) {
   if (const auto [length, ticked] = typed_box(text_.substr(at_)); length > 0) {
     skip(length);
     return add(ticked ? "☑" : "☐");
+  }
+  if (text_.substr(at_).starts_with("...")) {  // It ends a sentence, or leads to an answer as a question mark does.
+    while (byte(0) == '.') skip(1);
+    return add("?");
   }
   std::size_t width;
   const std::string& mark = peek(width).folded;

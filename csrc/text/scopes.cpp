@@ -3,8 +3,9 @@
 namespace phenomix::text {
 namespace {
 
-// In words that are no stop words. Both only guard against text without punctuation, and were set by reading notes.
-constexpr int kLongestEntry = 4;    // Of a list that a short scope may run through.
+// In words that are no stop words. They only guard against text without punctuation, and were set by reading notes.
+constexpr int kLongestEntry = 4;  // Of a list that a short scope may run through.
+constexpr int kLongestShortScope = 6;
 constexpr int kLongestClause = 12;  // A scope ends after so many with no comma or conjunction.
 
 constexpr Roles kJoint = kComma | kAnd | kOr;
@@ -41,6 +42,13 @@ bool starts_sentence(const Items& items, int i) {
   return items[i].dropped && titled(i) && !titled(i + 1) && !titled(i - 1) && i > 0 && items[i - 1].written();
 }
 
+// Whether a word, or the letter or number of a name such as "hepatitis A", stands just before the span.
+bool follows_term(const Items& items, const Span& span) {
+  if (span.first == 0) return false;
+  const Item& item = items[span.first - 1];
+  return item.written() && (!item.dropped || (item.kind == Kind::letter && item.letter_case == Case::capitals));
+}
+
 // The scopes that are open at one place in the note.
 struct Scopes {
   std::uint8_t open = 0;
@@ -58,9 +66,10 @@ struct Scopes {
       if (starts_clause(items, spans, i)) open &= ~kDoubt;
       if (!spans[i].list_ahead) open &= ~brief;
     }
-    if (roles & kClauseTurn || (roles & kOpen && !spans[i].list_ahead)) open &= ~brief;
+    if (roles & (kClauseTurn | kBullet) || (roles & kOpen && !spans[i].list_ahead)) open &= ~brief;
     n_words = roles & (kJoint | kLine) ? 0 : n_words + spans[i].content;
     if (n_words > kLongestClause || starts_sentence(items, spans[i].first)) open &= ~kDoubt;
+    if (n_words > kLongestShortScope) open &= ~brief;
     if (roles & (kJoint | kEnd)) spared = false;
     if (roles & kOpen && !in_parentheses) {
       outside = open;
@@ -160,14 +169,15 @@ void mark_scopes(Items& items, Spans& spans) {
   Scopes scopes;
   for (int i = 0; i < std::ssize(spans); ++i) {
     Span& span = spans[i];
-    scopes.open &= ~contexts(span.roles, Group::turn);
+    // "Reports" turns a sentence, but not in "if reports fever".
+    const std::uint8_t just_supposed = contexts(roles_at(spans, i - 1), Group::after) & kHypothetical;
+    scopes.open &= ~(contexts(span.roles, Group::turn) & ~just_supposed);
     scopes.punctuate(items, spans, i);
     span.contexts |= scopes.open & ~(scopes.spared ? kNegated : 0);
     scopes.spared |= (span.roles & kSpares) != 0;
     if (span.roles & kNextWord && i + 1 < std::ssize(spans)) spans[i + 1].contexts |= kNegated;
     // A cue that can look both ways looks back if a word stands there: "cultures negative", "negative cultures".
-    const bool follows_word = i > 0 && spans[i - 1].content;
-    if (span.roles & kBackward && (follows_word || !(span.roles & kForward))) {
+    if (span.roles & kBackward && (follows_term(items, span) || !(span.roles & kForward))) {
       mark_backwards(spans, i, contexts(span.roles, Group::before));
     } else if (span.roles & kForward) {
       scopes.start(contexts(span.roles, Group::after), span.roles & kShort);
@@ -178,8 +188,8 @@ void mark_scopes(Items& items, Spans& spans) {
         contexts(span.roles, Group::after) & kNegated || contexts(span.roles, Group::before) & kNegated;
     // "Negative for" only negates. In "does not have", a stop word negates, and the rest are words like any other.
     const bool has_own_words = contexts(span.roles, Group::after) & kNegated && items[span.first].dropped;
-    const bool says_nothing_else =
-        (negates && !has_own_words) || span.roles & kNextWord || (span.answer && span.roles & kBareAnswer);
+    const bool says_nothing_else = (negates && !has_own_words) || span.roles & kNextWord ||
+                                   (span.answer && !(contexts(span.roles, Group::answer) & kFamily));
     for (int i = span.first; i <= span.last; ++i) {
       items[i].contexts = span.contexts | (has_own_words && i > span.first ? kNegated : 0);
       items[i].dropped |= says_nothing_else || (negates && i == span.first);
