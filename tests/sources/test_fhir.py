@@ -76,9 +76,11 @@ def test_only_a_condition_that_the_patient_has_makes_a_case(export, caplog):
         resource("Observation", "n", code=concept(ICD10, "I50.9"), valueString="Negative"),
         resource("Observation", "o", code=concept(ICD10, "I50.9"), valueBoolean=True),
         resource("Condition", "p"),
+        condition("q") | {"code": concept(ICD10, "I50.9") | {"text": "Heart failure, possible ischaemic cause"}},
+        condition("r") | {"code": concept(ICD10, "I50.9") | {"text": "Heart failure (suspected)"}},
     ]
-    out = export(resources, "abcdefghijklmnop")
-    assert list(out.answers.values()) == ["100000?00100001?"]
+    out = export(resources, "abcdefghijklmnopqr")
+    assert list(out.answers.values()) == ["100000?00100001?10"]
     assert out.dropped["Condition", "refuted"] == 2
     assert any(token.startswith("suspected") for token in out.tokens("d", "diagnoses"))
     assert "FamilyMemberHistory (1)" in caplog.text

@@ -29,7 +29,7 @@ ONE_A_LINE = "A bulk export has one resource a line."
 BATCH_ROWS = 4096  # DuckDB gives each thread whole batches.
 
 
-def extraction(columns: Columns, rows: str, json: str = "json") -> str:
+def extraction(columns: Columns, rows: str) -> str:
     """SQL for `rows` with these columns in place of their `json`, which is parsed once for all of them."""
     paths = sorted({path for sql in columns.values() for path in re.findall(ELEMENT, sql)})
     names = {path: f"element{number}" for number, path in enumerate(paths, 1)}
@@ -39,7 +39,7 @@ def extraction(columns: Columns, rows: str, json: str = "json") -> str:
     return f"""
         SELECT * EXCLUDE ({", ".join(names.values())}), {selected} FROM (
             SELECT * EXCLUDE (elements), {named} FROM (
-                SELECT * EXCLUDE ({json}), json_extract_string({json}, [{listed}]) AS elements FROM {rows}))"""
+                SELECT * EXCLUDE (json), json_extract_string(json, [{listed}]) AS elements FROM {rows}))"""
 
 
 @dataclass

@@ -11,7 +11,18 @@ from typing import Any
 from phenomix.io.errors import InputError
 from phenomix.records.code_systems import ICD, NAMES, coding
 from phenomix.records.database import connect, parquet, quoted
-from phenomix.sources.extract import Code, Feed, Hospital, Meaning, Wanted, doubt_in, doubted, meaning_of, patients_in
+from phenomix.sources.extract import (
+    DOUBTS,
+    Code,
+    Feed,
+    Hospital,
+    Meaning,
+    Wanted,
+    doubt_in,
+    doubted,
+    meaning_of,
+    patients_in,
+)
 from phenomix.sources.fhir.flatten import Flattening
 from phenomix.sources.fhir.links import link
 from phenomix.sources.fhir.resources import RESOURCES
@@ -156,11 +167,17 @@ def _meaning(
         system, code = codings[0]
         name = code if re.search(r"[^\W\d]{3}", code) else f"{system.rpartition('/')[2]} {code}"
     meaning = meaning_of(source, codings, name, text=text)
-    if source in ("diagnoses", "observations") or any(one.system in ICD for one in codings):
-        # A code whose own name is "screening for ..." or "family history of ..." means just that.
-        diagnosis = any(one.system in (*ICD, "snomed") for one in codings)
-        doubt = doubt or (doubt_in(text, result) if diagnosis and not doubt_in(meaning.token) else None)
+    systems = (*ICD, "snomed") if source in ("diagnoses", "observations") else ICD
+    # A code whose own name is "screening for ..." or "family history of ..." means just that.
+    if any(one.system in systems for one in codings) and (meaning.verbatim or not doubt_in(meaning.token)):
+        doubt = doubt or doubt_in(result) or _doubt_around(text or "")
     return doubted(meaning, doubt) if doubt else meaning._replace(result=(result or "").lower())
+
+
+def _doubt_around(text: str) -> str | None:
+    """Only at either end: "heart failure, possible ischaemic cause" does not doubt the heart failure."""
+    text = text.lower().strip(" .()")
+    return next((doubt for doubt, words in DOUBTS.items() if re.search(rf"^({words})|({words})(ed)?$", text)), None)
 
 
 def _is_code(one: Any) -> bool:
