@@ -8,7 +8,20 @@ import pytest
 import phenomix
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["_kernel", "io", "text", "records", "sources", "models", "charts", "report", "simulate", "study", "cli"]
+LAYERS = [
+    "_kernel",
+    "io",
+    "text",
+    "records",
+    "sources",
+    "models",
+    "charts",
+    "report",
+    "app",
+    "simulate",
+    "study",
+    "cli",
+]
 
 
 def imported_parts(path):

@@ -12,6 +12,7 @@ from phenomix.cli.failures import guarded
 COMMANDS = (
     "prepare",
     "download",
+    "review",
     "fit",
     "predict",
     "onset",
