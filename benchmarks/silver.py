@@ -25,7 +25,9 @@ N_ABSTRACTS = 6000
 BATCH = 10_000  # Patients scored at a time.
 SIZES = {0.005: 4000, 0.1: 1000, 0.65: 1000}  # Patients for each simulated prevalence. PheNorm is slow on more.
 
-data_option = click.option("--data", type=click.Path(exists=True, path_type=Path), envvar="PHENOMIX_TEST_DATA")
+data_option = click.option(
+    "--data", type=click.Path(exists=True, path_type=Path), envvar="PHENOMIX_TEST_DATA", required=True
+)
 
 
 @click.group(help=__doc__)
@@ -90,13 +92,21 @@ def summary(truth, scores):
 @main.command()
 @data_option
 @click.pass_obj
-def published(comparison, data):
-    """KOMAP's and sureLDA's own example data, and abstracts from ohsumed's test split."""
+def examples(comparison, data):
+    """KOMAP's and sureLDA's own example data."""
     comparison.heading()
     for name in ("komap", "surelda"):
         folder = data / "silver" / name
         cohort = Cohort.from_events(folder / "events.parquet")
         comparison.row(name, cohort, folder / "seeds.csv", read_labels(folder / "labels.csv"))
+
+
+@main.command()
+@data_option
+@click.pass_obj
+def ohsumed(comparison, data):
+    """Abstracts from ohsumed's test split."""
+    comparison.heading()
     folder = data / "cohorts" / "ohsumed"
     split = pd.read_csv(folder / "split.csv", dtype=str).set_index("patient_id").iloc[:, 0]
     chosen = split[split == "test"].sample(N_ABSTRACTS, random_state=0).index

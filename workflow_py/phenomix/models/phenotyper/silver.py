@@ -50,7 +50,9 @@ STAND_INS = {
     "length": 0,
 }
 STAND_IN_PRECISION = 0.05  # Of the prior about those weights: less than one patient's worth.
-SIGNED = {"length"}
+# The least weights, where they are not 0. With few cases the cross-fitted context seems useless, yet in simulations at
+# 0.5% the regression still ranked the patients without a keyword, for up to 0.04 of AUROC.
+LEAST_WEIGHTS = {"length": -np.inf, REGRESSION: 0.3}
 
 # For a name alone: the encoder's weight, and the bias and SD of the log-odds that its skewness gives. They are from
 # regressions on the labels of seven cohorts, where the Brier score was flat for weights from 1.3 to 2.1.
@@ -141,8 +143,8 @@ def _evidence(task: Task, anchor: Anchor, context: np.ndarray, regression: np.nd
         rest = csc_array(score.weights * (task.keywords == 0))
         parts.append(((task.corpus[score.block] @ rest).toarray(), ENCODER_CREDIT))
     total = np.zeros(context.shape)
-    for score, credit in parts:
-        tamed = np.arcsinh(standard(score))
+    for part, credit in parts:
+        tamed = np.arcsinh(standard(part))
         total += np.maximum(credit * (anchor.targets * tamed).mean(axis=0), 0) ** 2 * tamed
     return standard(total)
 
@@ -164,9 +166,9 @@ def _closest_weights(
 
     design = np.column_stack([np.ones(len(probabilities)), *scores.values()])
     centre = np.array([0, *(STAND_INS[name] for name in scores)])
-    lowest = np.array([-np.inf, *(-np.inf if name in SIGNED else 0 for name in scores)])
+    lowest = np.array([-np.inf, *(LEAST_WEIGHTS.get(name, 0) for name in scores)])
     precision = STAND_IN_PRECISION * np.diag([1e-3, *np.ones(len(scores))])
-    weights = np.zeros(len(centre))
+    weights = np.maximum(lowest, 0)
     for _ in range(30):
         fitted = expit(design @ weights)
         gradient = design.T @ (sizes * (probabilities - fitted)) - precision @ (weights - centre)
