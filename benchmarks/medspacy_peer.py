@@ -1,6 +1,7 @@
 """medspaCy's ConText for notes.py. It needs numpy 1, so it runs in an environment of its own.
 
-Reads a language and a list of [text, spans] as JSON. Writes whether each span is negated, and the CPU seconds taken.
+Reads a language, more rules, and a list of [text, spans] as JSON.
+Writes whether each span is negated, and the CPU seconds taken.
 """
 
 import json
@@ -9,14 +10,16 @@ import time
 
 import medspacy
 from loguru import logger
+from medspacy.context import ConTextRule
 from spacy.util import filter_spans
 
 logger.remove()
-language, texts = json.load(sys.stdin)
+language, rules, texts = json.load(sys.stdin)
 nlp = medspacy.load(
     language_code=language, medspacy_enable=["medspacy_tokenizer", "medspacy_pyrush", "medspacy_context"]
 )
 context = nlp.get_pipe("medspacy_context")
+context.add([ConTextRule(cue, "NEGATED_EXISTENCE", direction=direction) for cue, direction in rules])
 began, negated = time.process_time(), []
 for text, places in texts:
     doc = nlp(text, disable=["medspacy_context"])

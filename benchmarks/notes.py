@@ -30,6 +30,8 @@ from phenomix.text.reader import PLAIN, default_reader
 
 DATA = Path(os.environ.get("PHENOMIX_TEST_DATA", "."))
 peer_option = click.option("--medspacy", type=click.Path(exists=True))
+DIRECTIONS = {"negated_after": "FORWARD", "negated_clause": "FORWARD", "negated_before": "BACKWARD"}
+DIRECTIONS |= {"turn": "TERMINATE", "false_cue": "PSEUDO"}
 QUICK = {"n_sweeps": 6, "n_jobs": 1, "encoder": "none"}
 
 
@@ -39,8 +41,17 @@ def main():
 
 
 def peer(python, language, texts):
+    """medspaCy 1.3.1 has no Spanish rules, so it is given our cues."""
+    spanish = read_lists()["spanish"]
+    rules = [
+        (cue, direction)
+        for name, direction in (DIRECTIONS if language == "es" else {}).items()
+        for cue in spellings(spanish[name], spanish["sets"])
+    ]
     script = Path(__file__).with_name("medspacy_peer.py")
-    result = subprocess.run([python, script], input=json.dumps([language, texts]), capture_output=True, text=True)
+    result = subprocess.run(
+        [python, script], input=json.dumps([language, rules, texts]), capture_output=True, text=True
+    )
     if result.returncode:
         raise click.ClickException(result.stderr)
     return json.loads(result.stdout)

@@ -38,6 +38,11 @@ bool is_answer(const Items& items, const Spans& spans, int i, bool line_of_answe
   return before & kSeparator && colon >= 0 && roles_at(spans, colon + 1) & kAnswer;
 }
 
+// Whether the line that ends with span `last` may be what a line such as "No" answers.
+bool is_unanswered(const Spans& spans, int last) {
+  return last >= 0 && !spans[last].answer && (spans[last].roles & kSeparator || !(spans[last].roles & kSentence));
+}
+
 void mark_question(Spans& spans, int answer, std::uint8_t contexts) {
   int end = answer;
   while (end > 0 && spans[end - 1].roles & (kSeparator | kComma | kLine) && !(spans[end - 1].roles & kParagraph)) --end;
@@ -60,10 +65,7 @@ void mark_line(const Items& items, Spans& spans, int first, int end) {
     }
     const bool leads = box ? !boxes_follow : i == first && i + 1 < end && is_ticked_answer(items, span);
     ahead = leads ? gives : 0;
-    // A line such as "No." answers the line above only if that asked something.
-    if (!leads && (i > first || roles_at(spans, i - 2) & kSeparator ||
-                   (i > 1 && !(spans[i - 2].roles & kSentence) && !spans[i - 2].answer)))
-      mark_question(spans, i, gives);
+    if (!leads && (i > first || is_unanswered(spans, i - 2))) mark_question(spans, i, gives);
     span.roles &= kBox | kBareAnswer | role(Group::answer, kAnyContext);
     span.answer = true;
   }
@@ -76,8 +78,8 @@ bool is_heading(const Items& items, const Spans& spans, int i) {
   if (!(before & (kLine | kSentence | kBullet)) || i + 2 >= std::ssize(spans)) return false;
   // Alone on its line, "Allergies" may be an entry in a list of problems.
   const bool stands_out = before & kParagraph || items[spans[i].first].letter_case == Case::capitals;
-  return after & (kLine | kBullet | kSemicolon) && (stands_out || !contexts(spans[i].roles, Group::heading) ||
-                                                    contexts(spans[i].roles, Group::heading) & kFamily);
+  const bool doubtful = contexts(spans[i].roles, Group::heading) == kHypothetical && !stands_out;
+  return after & (kLine | kBullet | kSemicolon) && !doubtful;
 }
 
 struct Section {

@@ -32,6 +32,8 @@ std::pair<std::size_t, bool> typed_box(std::string_view text) {
   text = text.substr(0, 7);
   const std::size_t close = text.find(text[0] == '[' ? ']' : ')');
   if (close == text.npos) return {0, false};
+  // "()" and "[___]" are what is left where a name was taken out.
+  if (text.starts_with("()") || text.substr(0, close).find("___") != text.npos) return {0, false};
   const std::size_t first = text.find_first_not_of(" _", 1), last = text.find_last_not_of(" _", close - 1);
   if (first == close) return {close + 1, false};
   const std::string_view inside = text.substr(first, last + 1 - first);

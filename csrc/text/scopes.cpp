@@ -49,6 +49,26 @@ bool follows_term(const Items& items, const Span& span) {
   return item.written() && (!item.dropped || (item.kind == Kind::letter && item.letter_case == Case::capitals));
 }
 
+// A clause, or one entry of a list.
+struct Entry {
+  int first, n_words = 0;
+  bool has_verb = false;
+};
+
+Entry entry_ending_at(const Spans& spans, int last) {
+  Entry entry{.first = last + 1};
+  for (bool in_parentheses = false; entry.first > 0 && entry.n_words < kLongestClause; --entry.first) {
+    const Span& span = spans[entry.first - 1];
+    if (span.roles & (kEnd | kTurn | kBackward) || span.answer) break;
+    if (span.roles & (kJoint | kOpen) && !in_parentheses) break;
+    in_parentheses = span.roles & kClose || (in_parentheses && !(span.roles & kOpen));
+    entry.has_verb |= (span.roles & kVerb) != 0;
+    if (span.roles & kVerb && entry.n_words > 0) break;
+    entry.n_words += span.content;
+  }
+  return entry;
+}
+
 // The scopes that are open at one place in the note.
 struct Scopes {
   std::uint8_t open = 0;
@@ -144,23 +164,15 @@ void find_cues(const Items& items, const Words& words, const Lexicon& lexicon, S
 }
 
 void mark_backwards(Spans& spans, int end, std::uint8_t contexts) {
-  constexpr Roles kStart = kEnd | kTurn | kOpen | kBackward;
   bool in_list = false;
   // Each pass takes one entry, and the earlier ones only if they are bare nouns of a list that has a conjunction.
-  for (int last = end - 1; last >= 0;) {
-    int i = last, n_words = 0;
-    bool has_verb = false;
-    for (; !(roles_at(spans, i) & (kStart | kJoint)) && !spans[i].answer && n_words < kLongestClause; --i) {
-      has_verb |= (spans[i].roles & kVerb) != 0;
-      if (spans[i].roles & kVerb && n_words > 0) break;
-      n_words += spans[i].content;
-    }
-    const Roles before = roles_at(spans, i);
-    if (in_list && (has_verb || before & kTurn || n_words > kLongestEntry)) return;
-    for (; last > i; --last) spans[last].contexts |= contexts;
+  for (int last = end - 1; last >= 0; --last) {
+    const Entry entry = entry_ending_at(spans, last);
+    const Roles before = roles_at(spans, entry.first - 1);
+    if (in_list && (entry.has_verb || before & kTurn || entry.n_words > kLongestEntry)) return;
+    for (; last >= entry.first; --last) spans[last].contexts |= contexts;
     in_list |= (before & (kAnd | kOr)) != 0;
-    if (!in_list || !(before & kJoint) || before & kStart) return;
-    --last;
+    if (!in_list || !(before & kJoint)) return;
   }
 }
 

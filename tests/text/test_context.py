@@ -41,6 +41,7 @@ LAYOUT = [
     ("Asthma:\nNo\nDiabetes:\nYes", "-asthma +diabetes"),
     ("Ever had asthma? No. Ever had gout? Yes.", "-asthma +gout"),
     ("Gout .... No\nAsthma: not diagnosed\n[N] Stroke [Y] Angina", "-gout -asthma -stroke +angina"),
+    ("Asthma (child, adult): No\nSeen by (___) for gout", "-asthma +gout"),
     ("Lungs: no wheezes", "+lungs -wheezes"),
     ("[ ] Asthma [x] Diabetes\n( ) Gout", "-asthma +diabetes -gout"),
     ("Asthma ☐ Diabetes ☑", "-asthma +diabetes"),

@@ -54,9 +54,10 @@ def match_seeds(seeds: pd.DataFrame, cohort: Cohort, vocabulary: pd.DataFrame) -
     """`seeds` comes from `read_seeds`, and `cohort` from `learn` with their texts."""
     index = _index(cohort, vocabulary, seeds["token"])
     by_code, sources = _match_codes(seeds, cohort, vocabulary), vocabulary["source"].str.lower().to_numpy()
+    in_source = {source: sources == source for source in seeds["source"].dropna().unique()}
     rows_of = []
     for number, (seed, source) in enumerate(zip(seeds["token"], seeds["source"], strict=True)):
-        allowed = None if pd.isna(source) else sources == source
+        allowed = in_source.get(source)
         rows = index.find(seed, allowed)
         rows_of.append(sorted({*rows, *(row for row in by_code[number] if allowed is None or allowed[row])}))
 
@@ -91,22 +92,12 @@ def match_names(conditions: Sequence[str], cohort: Cohort, vocabulary: pd.DataFr
     parts_of = [[] if is_negated(name) else alternatives(name) for name in conditions]
     index = _index(cohort, vocabulary, [*conditions, *(part for parts in parts_of for part in parts)])
     n_patients = np.bincount(cohort.matrix(vocabulary).indices, minlength=len(vocabulary))
-    scarce = min(SCARCE_PATIENTS, SCARCE_SHARE * len(cohort))
-    spelling: list[list[int]] = []
-    hinting: list[dict[str, int]] = []  # Each word, with the number of words in its part of the name.
-    for name, parts in zip(conditions, parts_of, strict=True):
-        whole = index.find(name) if parts and " " in spell([name])[0] else []
-        found = {} if whole else {part: index.find(part) for part in parts}
-        spelling.append([*whole, *(row for rows in found.values() for row in rows)])
-        loose = [hint_words(part) for part, rows in found.items() if " " not in part or not rows]
-        hinting.append({word: len(words) for words in loose for word in words})
-        # "Kidney disease" says no more than its one word, which may help where the phrase is too scarce to learn from.
-        if whole and len(parts) == 1 and " " not in parts[0] and n_patients[whole].sum() < scarce:
-            hinting[-1] = {parts[0]: 1}
+    scarce = n_patients < min(SCARCE_PATIENTS, SCARCE_SHARE * len(cohort))
+    searches = [_search_name(name, parts, index, scarce) for name, parts in zip(conditions, parts_of, strict=True)]
 
-    uses = Counter(stem for words in hinting for stem in {word[:STEM] for word in words})
+    uses = Counter(stem for _, words in searches for stem in {word[:STEM] for word in words})
     weights = []
-    for rows, words in zip(spelling, hinting, strict=True):
+    for rows, words in searches:
         hints: dict[int, float] = defaultdict(float)
         for word, n_words in words.items():  # A stem that several names share is divided among them.
             for row, share in index.related(word).items():
@@ -125,6 +116,19 @@ def match_names(conditions: Sequence[str], cohort: Cohort, vocabulary: pd.DataFr
             also = f" Related words give a weaker hint: {hints_at}." if hints_at else ""
             matches.found.append(f"The name {name!r} matches {what}.{exceptions[name.lower()]}{also}")
     return matches
+
+
+def _search_name(
+    name: str, parts: list[str], index: TokenIndex, scarce: np.ndarray
+) -> tuple[list[int], dict[str, int]]:
+    """The rows that spell a name, and the words that hint at it, each with the number of words in its part."""
+    if parts and " " in spell([name])[0] and (whole := index.find(name)):
+        # "Kidney disease" says no more than its one word, which may help where the phrase is too scarce to learn from.
+        one_word = len(parts) == 1 and " " not in parts[0]
+        return whole, {parts[0]: 1} if one_word and scarce[whole].all() else {}
+    found = {part: index.find(part) for part in parts}
+    loose = [hint_words(part) for part, rows in found.items() if " " not in part or not rows]
+    return [row for rows in found.values() for row in rows], {word: len(words) for words in loose for word in words}
 
 
 def _index(cohort: Cohort, vocabulary: pd.DataFrame, texts: Iterable[str]) -> TokenIndex:

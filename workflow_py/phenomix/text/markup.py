@@ -32,6 +32,10 @@ def as_column(notes: list[str]) -> Any:
 
 def plain_column(notes: Any) -> Any:
     """An Arrow array of notes, with those that have markup replaced by their plain text."""
+    if not pc.any(
+        pc.match_substring_regex(notes, "[<&{]")
+    ).as_py():  # For one note, compiling _MARKUP is most of the work.
+        return notes
     marked = pc.match_substring_regex(notes, _MARKUP).fill_null(False)
     if not marked.true_count:
         return notes
