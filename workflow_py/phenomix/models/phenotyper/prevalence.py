@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, log_expit, logit, logsumexp, softmax
 
+from phenomix.models.phenotyper.accuracy import ranks_among
 from phenomix.records.sampling import CASE_CONTROL, RANDOM
 
 LOG_ODDS = np.linspace(-11, 8, 951)  # The prevalences that a posterior is worked out for.
@@ -31,7 +32,9 @@ SPREADS = np.array([0.6, 0.8, 1.1, 1.6, 2.4])  # Equally likely SDs of the log-o
 OUTLIERS = 0.1  # The chance that a condition is unlike the others.
 TAIL = 4  # The degrees of freedom of the estimate without labels, which may be far off.
 # Not all who score like the surest cases of a rare condition are cases, and a few controls cannot show how many.
-CEILINGS, CEILING_PRIOR = np.array([1, 0.7, 0.45]), np.array([0.4, 0.3, 0.3])
+# The likeliest ceiling rises through CEILINGS as the cases' mean rank in the cohort rises through CASE_RANKS.
+CASE_RANKS, CEILINGS, CEILING_FACTORS = (0.78, 0.92), (0.35, 1), np.array([0.7, 1, 1.4])
+CEILING_FADE = 5  # The ceiling nears 1 as (1 - prevalence) to this power nears 0, so it is always above the prevalence.
 # Charts that are not random tell the prevalence only through the logistic form, which is never exact.
 MODELLED_WEIGHT = 0.7
 # Beside labels, the estimate without them is taken to be this much less precise, and this often beside the point.
@@ -126,7 +129,7 @@ def log_likelihood(evidence: Evidence) -> np.ndarray:
     cohort, scores, labels, designs, unscored, n_patients = evidence
     case_control, weights = designs == CASE_CONTROL, np.where(designs == RANDOM, 1, MODELLED_WEIGHT)
     cases, controls = (_binned(scores[labels == label], weights[labels == label]) for label in (1, 0))
-    ceilings = list(zip(CEILINGS, CEILING_PRIOR, strict=True)) if case_control.any() else [(1, 1)]
+    ceilings = _ceilings(cohort, scores[labels == 1]) if case_control.any() else np.ones(1)
     slope_prior = -((LOG_SLOPES / LOG_SLOPE_SD) ** 2) / 2
     by_slope = np.array([_of_labels(cohort, cases, controls, slope, ceilings) for slope in np.exp(LOG_SLOPES)])
     prospective = logsumexp(CubicSpline(COARSE, by_slope, axis=1)(LOG_ODDS) + slope_prior[:, None], axis=0)
@@ -139,17 +142,20 @@ def log_likelihood(evidence: Evidence) -> np.ndarray:
     return np.where((least - STEP < LOG_ODDS) & (most + STEP > LOG_ODDS), total, -np.inf)
 
 
-def _of_labels(
-    cohort: np.ndarray, cases: Bins, controls: Bins, slope: float, ceilings: Sequence[tuple[float, float]]
-) -> np.ndarray:
-    """The log of prod p^y (1 - p)^(1 - y) at each of COARSE, averaged over `ceilings` and their prior."""
+def _ceilings(cohort: np.ndarray, case_scores: np.ndarray) -> np.ndarray:
+    """Three that are equally likely. They are low where the scores hardly tell patients apart."""
+    rank = ranks_among(case_scores, cohort).mean() if len(case_scores) else 1
+    return np.minimum(np.interp(rank, CASE_RANKS, CEILINGS) * CEILING_FACTORS, 1)
+
+
+def _of_labels(cohort: np.ndarray, cases: Bins, controls: Bins, slope: float, ceilings: np.ndarray) -> np.ndarray:
+    """The log of prod p^y (1 - p)^(1 - y) at each of COARSE, averaged over `ceilings`."""
     prevalence = expit(COARSE)
-    values, prior = np.array(ceilings).T[:, :, None]
-    ceiling = 1 - (1 - values) * (1 - prevalence) ** 6  # It is always above the prevalence, and soon near 1.
+    ceiling = 1 - (1 - ceilings[:, None]) * (1 - prevalence) ** CEILING_FADE
     shifts, ceiling = intercepts(slope * cohort, prevalence / ceiling)[..., None], ceiling[..., None]
     of_cases = (np.log(ceiling) + log_expit(shifts + slope * cases.scores)) @ cases.sizes
     of_controls = np.log(1 - ceiling + ceiling * expit(-shifts - slope * controls.scores) + 1e-300) @ controls.sizes
-    return logsumexp(of_cases + of_controls + np.log(prior), axis=0)
+    return logsumexp(of_cases + of_controls, axis=0)
 
 
 def _log_binomial(cases: float, controls: float) -> np.ndarray:
@@ -177,7 +183,8 @@ def _log_pooled_priors(likelihoods: np.ndarray) -> np.ndarray:
         return np.log(prior)[None]
     normals = softmax(-(((LOG_ODDS - COARSE[:, None]) / SPREADS[:, None, None]) ** 2) / 2, axis=2)
     components = (1 - OUTLIERS) * normals.reshape(-1, len(LOG_ODDS)) + OUTLIERS * prior
-    support = np.log(softmax(likelihoods, axis=1) @ components.T)
+    # Twenty cases can be sought only where there are twenty, so that much is no evidence about the other conditions.
+    support = np.log(softmax(likelihoods, axis=1) @ components.T / (np.isfinite(likelihoods) @ components.T))
     others = support.sum(axis=0) - support + np.tile(_log_prior()[::10], len(SPREADS))
     return np.log(softmax(others, axis=1) @ components)
 
