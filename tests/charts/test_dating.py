@@ -63,6 +63,9 @@ def test_a_reviewers_dates_measure_the_estimates_and_overrule_them():
     assert errors["coverage"] == pytest.approx(np.average(late < 30, weights=weights))
     assert "missed the reviewer's date by" in run("validate", "--reviewed", "check.csv", "--onset", "onset.csv")
 
+    copied = review.patients[["reviewed_onset"]].set_axis(["onset"], axis=1).dropna()
+    assert review.with_onset(copied).onset_errors() is None
+
     cohort = review.select(0.7).patients
     moved = (cohort["onset"] - ONSET[cohort.index]).dt.days
     assert set(moved[cohort["basis"] == "chart"]) == {10, 50} and set(moved[cohort["basis"] == "score"]) == {0}

@@ -41,8 +41,8 @@ def read_periods(source: Source) -> pd.DataFrame:
     """`patient_id, start, end` from OMOP's observation_period table, or the observation_periods.csv of `prepare`."""
     table = read_table(source, (), (*OMOP_PERIODS, *PREPARED_PERIODS))
     names = PREPARED_PERIODS if set(PREPARED_PERIODS) <= set(table.columns) else OMOP_PERIODS
-    if missing := [name for name in names if name not in table]:
-        raise InputError(f"{name_of(table)} has no column {missing[0]!r}. Give a table of observation periods.")
+    if not set(names) <= set(table.columns):
+        raise InputError(f"{name_of(table)} needs the columns {', '.join(names)}; or {', '.join(PREPARED_PERIODS)}.")
     periods = table[list(names)].set_axis(PREPARED_PERIODS, axis=1)
     for name, column in zip(("start", "end"), names[1:], strict=True):
         periods[name] = dates(table, column).dt.normalize()
@@ -90,7 +90,8 @@ def onset_errors(patients: pd.DataFrame, weights: np.ndarray) -> pd.Series | Non
         return None
     days = (patients["onset"] - patients["reviewed_onset"]).dt.days.to_numpy(float)
     both = (weights > 0) & (patients["label"] == 1).to_numpy() & ~np.isnan(days)
-    if not both.any():
+    # `phenomix onset --dates` copies the reviewer's dates into its table, and does its own measuring.
+    if not days[both].any() and not (patients["onset_lower"] < patients["onset_upper"])[both].any():
         return None
     days, weights, dated = days[both], weights[both], patients[both]
     covered = dated["reviewed_onset"].between(dated["onset_lower"], dated["onset_upper"])

@@ -9,21 +9,19 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from phenomix.charts.groups import require_same_spelling
+from phenomix.charts.groups import categories, holds_numbers, require_same_spelling
 from phenomix.charts.training import among
-from phenomix.io.cells import MISSING, TRUTH
+from phenomix.io.cells import TRUTH
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, booleans, key, measurements, name_of, read_table, refuse
-from phenomix.records.labels import one_spelling, require_once
+from phenomix.records.labels import require_once
 
 log = logging.getLogger(__name__)
 
 PHENOTYPE = "phenotype"
 EXAMPLE = "phenotype ~ exposure + age"
-NUMBER = r"[-+]?[\d.,' ]+(e[-+]?\d+)?"
 PLAIN_WORD = r"""(?<![\w.'"`])[^\W\d]\w*(?![\w.'"`]|\s*[(=])"""  # Not a function, a keyword or a quotation.
 MOST_TERMS = 100  # Far more than any chart review can support, and it bounds the memory.
-MOSTLY = 0.8  # A column with this share of numbers is one of numbers with slips, and no category.
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,14 +115,9 @@ def _read_columns(source: Source, required: list[str], optional: list[str], pati
 
 def _variable(table: pd.DataFrame, name: str) -> pd.Series:
     """Numbers, yes and no as 1 and 0, or else categories."""
-    cells = table[name]
-    if cells.dtype.kind in "biuf":
+    if table[name].dtype.kind in "biuf" or holds_numbers(table, name):
         return measurements(table, name)
-    words = cells.dropna().str.lower()
-    words = words[~words.isin(MISSING)]
-    # A column of F and M is a category, although F alone could mean false.
-    if words.isin(TRUTH).all():
+    values = categories(table, name)
+    if values.dropna().astype(str).str.lower().isin(TRUTH).all():  # F and M are categories, although F alone could mean false.
         return booleans(table, name)
-    if words.str.fullmatch(NUMBER).mean() >= MOSTLY:
-        return measurements(table, name)
-    return one_spelling(table.loc[words.index], name).reindex(table.index).astype("category")
+    return values.astype("category")

@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 
 from phenomix.charts.training import among
+from phenomix.io.cells import MISSING as MISSING_CELLS
 from phenomix.io.errors import InputError
-from phenomix.io.tables import Source, name_of, numbers
+from phenomix.io.tables import Source, measurements
 from phenomix.records.cohort import MIN_PATIENTS
 from phenomix.records.labels import one_spelling, read_patients, require_known, require_once
 
 MISSING, SMALL = "(missing)", "(small groups)"
 MOST_GROUPS = 50
+NUMBER, MOSTLY = "[-+\N{MINUS SIGN}]?[0-9.,' ]+(e[-+]?[0-9]+)?", 0.8
 FEW_VALUES = 12  # A number with no more values than this is a category.
 AGE_BANDS = {"under 18": 0, "18 to 44": 18, "45 to 64": 45, "65 to 79": 65, "80 and over": 80}
 
@@ -21,13 +23,22 @@ def read_groups(source: Source, column: str) -> pd.Series:
     """A column of a table of patients, by id: as numbers if it holds measurements, and otherwise as text."""
     table = read_patients(source, (column,))
     require_once(table)
-    known = table.dropna(subset=column)
-    values = one_spelling(known, column)
-    if values.nunique() > FEW_VALUES and values.str.fullmatch(r"-?[\d.,]+|(?i:na|nan|null)").all():
-        values = numbers(known, column)
-    values = values.set_axis(pd.Index(known["patient_id"], dtype=str)).rename(column)
-    values.attrs["name"] = name_of(table)
-    return values
+    values = categories(table, column)
+    if values.nunique() > FEW_VALUES and holds_numbers(table, column):
+        values = measurements(table, column)
+    return values.set_axis(pd.Index(table["patient_id"], dtype=str)).rename(column)
+
+
+def categories(table: pd.DataFrame, column: str) -> pd.Series:
+    """A column of text with one spelling for each value, and NA where it is missing."""
+    cells = table[column].dropna().str.normalize("NFKC")
+    return one_spelling(cells[~cells.str.lower().isin(MISSING_CELLS)].to_frame(), column).reindex(table.index)
+
+
+def holds_numbers(table: pd.DataFrame, column: str) -> bool:
+    """Whether a column of text is one of numbers, perhaps with a few slips."""
+    cells = table[column].dropna().str.normalize("NFKC").str.lower()
+    return bool(cells[~cells.isin(MISSING_CELLS)].str.fullmatch(NUMBER).astype(float).mean() >= MOSTLY)
 
 
 def as_groups(values: pd.Series, patients: pd.Index) -> pd.Categorical:

@@ -75,6 +75,10 @@ def read_column(source: Source, condition: str | None, rule: bool) -> pd.Series:
     require_once(table)
     # The names are not quoted in a message: if the header is missing, they are a patient's row.
     columns = table.columns.drop("patient_id")
+    if table.empty or columns.empty:
+        raise InputError(
+            f"{name_of(table)} has no values. It needs patient_id, a column beside it, and a row a patient."
+        )
     if condition is None and len(columns) != 1:
         raise InputError(f"{name_of(table)} has {len(columns)} columns beside the id. Name one with --condition.")
     unnamed = [name for name in columns if name.lower() in ("score", "probability", "rule", "flag")]
