@@ -19,7 +19,7 @@ PEOPLE = binormal(3000, 0.12, 0.97)
 def test_a_stored_review_gives_what_its_release_gave(folder):
     review = Review.read(folder / "check.csv")
     pd.testing.assert_frame_equal(review.estimates(), pd.read_csv(folder / "estimates.csv", index_col=0))
-    cohort = pd.read_csv(folder / "cohort.csv", index_col=0)
+    cohort = pd.read_csv(folder / "cohort.csv", dtype=str).set_index("patient_id")
     assert review.select(0.8).patients["basis"].to_dict() == cohort["basis"].to_dict()
 
 
