@@ -118,6 +118,7 @@ def _variable(table: pd.DataFrame, name: str) -> pd.Series:
     if table[name].dtype.kind in "biuf" or holds_numbers(table, name):
         return measurements(table, name)
     values = categories(table, name)
-    if values.dropna().astype(str).str.lower().isin(TRUTH).all():  # F and M are categories, although F alone could mean false.
+    # F and M are categories, although F alone could mean false.
+    if values.dropna().astype(str).str.lower().isin(TRUTH).all():
         return booleans(table, name)
     return values.astype("category")
