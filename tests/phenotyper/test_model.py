@@ -116,7 +116,7 @@ def test_the_manuals_example(split, tmp_path, monkeypatch):
     pd.DataFrame(events).assign(source="notes").to_parquet("events.parquet")
     split.labels.head(100).rename(columns={"common": "heart failure"}).to_csv("labels.csv")
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {})
-    assert names["model"].prevalence_.loc["heart failure", "basis"] == "stated" and len(names["scores"]) == 400
+    assert names["model"].prevalence_.loc["heart failure", "basis"] == "random sample" and len(names["scores"]) == 400
 
 
 def test_it_beats_both_regressions_on_real_patients(data):
