@@ -11,9 +11,9 @@ namespace phenomix::text {
 
 // A cue, or one item that is part of none.
 struct Span {
-  int first, last;  // Items.
-  Roles roles;
-  bool content;             // It holds a word that is no stop word.
+  int first = 0, last = 0;  // Items.
+  Roles roles = 0;
+  bool content = false;     // It holds a word that is no stop word.
   bool list_ahead = false;  // Short entries lead from here to an "or".
   bool answer = false;      // It answers a template's question.
   std::uint8_t contexts = 0;

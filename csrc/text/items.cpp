@@ -83,6 +83,11 @@ Item Splitter::read_word() {
   int length = 0, n_upper = 0, n_digits = 0, digits_in_a_row = 0;
   bool starts_upper = false, record_number = false;
   for (std::size_t width = 1;; skip(width)) {
+    // Most of a note is small ASCII letters, which need none of the steps below.
+    const std::size_t run_start = at_;
+    for (; is_lower(byte(0)) && length < kLongestWord; ++length, ++at_, ++place_) digits_in_a_row = 0;
+    spelling_.append(text_.substr(run_start, at_ - run_start));
+
     const Character& next = peek(width);
     if (!next.letter && !next.folded.empty() && !continues_word()) break;
     if (next.folded.empty()) continue;

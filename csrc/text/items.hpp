@@ -1,6 +1,7 @@
 // A note as a row of items: words, numbers, punctuation, tick boxes and the line breaks that end something.
 #pragma once
 
+#include <functional>
 #include <unordered_map>
 
 #include "text/words.hpp"

@@ -49,13 +49,26 @@ bool wraps(std::span<const Item> line, std::span<const Item> rest, const Words& 
 using Votes = std::array<int, kMaxLanguages>;
 
 Votes count_votes(std::span<const Item> items, const Words& words) {
+  constexpr int kFew = 3;  // English, Spanish and French come first, and are counted without a branch.
   Votes votes{};
-  for (const Item& item : items)
-    for (unsigned rest = words[item.word].votes; rest != 0; rest &= rest - 1) ++votes[std::countr_zero(rest)];
+  for (const Item& item : items) {
+    const unsigned own = words[item.word].votes;
+    for (int language = 0; language < kFew; ++language) votes[language] += own >> language & 1;
+    for (unsigned rest = own >> kFew << kFew; rest != 0; rest &= rest - 1) ++votes[std::countr_zero(rest)];
+  }
   return votes;
 }
 
 int winner(const Votes& votes) { return static_cast<int>(std::ranges::max_element(votes) - votes.begin()); }
+
+int language_of(std::span<const Item> sentence, int usual, const Words& words) {
+  int n_foreign = 0;
+  for (const Item& item : sentence) n_foreign += words[item.word].votes != 0 && !(words[item.word].votes >> usual & 1);
+  if (n_foreign < kVotesToSwitch) return usual;
+  const Votes votes = count_votes(sentence, words);
+  const int best = winner(votes);
+  return votes[best] >= votes[usual] + kVotesToSwitch ? best : usual;
+}
 
 // "Severe AS" and "HTN, AS, CHF", but not "HISTORY OF PRESENT ILLNESS" or "10 AM".
 bool is_acronym(const Items& items, std::size_t i) {
@@ -85,8 +98,7 @@ void find_languages(Items& items, const Words& words) {
     const bool ends =
         items[i].kind == Kind::line || (items[i].kind == Kind::mark && words.spelling(items[i].word) == ".");
     if (!ends && i + 1 < items.size()) continue;
-    const Votes votes = count_votes(std::span(items).subspan(first, i + 1 - first), words);
-    const int best = winner(votes), language = votes[best] >= votes[usual] + kVotesToSwitch ? best : usual;
+    const int language = language_of(std::span(items).subspan(first, i + 1 - first), usual, words);
     for (; first <= i; ++first) {
       Item& item = items[first];
       item.language = static_cast<std::uint8_t>(language);

@@ -22,7 +22,7 @@ Items Lexicon::split(std::string_view text) {
 
 void Lexicon::add_cue(const Items& run, int language, Roles roles) {
   cues[language].at(run) |= roles;
-  words[run.front().word].starts_cue = true;
+
   words[run.back().word].leads |= contexts(roles, Group::after) & kNegated;
   words[run.back().word].answers |= run.size() == 1 && (roles & kAnswer);
 }
@@ -67,7 +67,7 @@ void Lexicon::add_phrase(std::string_view written, std::string_view token, std::
   Items run = split(written);
   if (run.size() < 2) return;
   spell_numerals(run, words);
-  words[run.front().word].starts_phrase = true;
+
   Phrase& phrase = phrases.at(run);
   const int number = words.number(token);
   if (std::ranges::find(phrase.tokens, number) == phrase.tokens.end()) phrase.tokens.push_back(number);

@@ -1,6 +1,7 @@
 // A reader's lists, compiled: its words, and tries of its cues and phrases.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <span>
 
@@ -9,36 +10,58 @@
 
 namespace phenomix::text {
 
-// Runs of words, each with a value.
+// Runs of words, each with a value. The first step is an index, and each later one a search of a few sorted words.
 template <class Value>
 class Trie {
  public:
   Value& at(std::span<const Item> run) {
-    int node = 0;
-    for (const Item& item : run) {
-      node = edges_.try_emplace(edge(node, item.word), static_cast<int>(values_.size())).first->second;
-      if (node == static_cast<int>(values_.size())) values_.emplace_back();
+    if (run[0].word >= std::ssize(roots_)) roots_.resize(run[0].word + 1, -1);
+    if (roots_[run[0].word] < 0) roots_[run[0].word] = add_node();
+    int node = roots_[run[0].word];
+    for (const Item& item : run.subspan(1)) {
+      int next = child(node, item.word);
+      if (next < 0) {
+        next = add_node();
+        auto& edges = nodes_[node].edges;
+        edges.insert(std::ranges::lower_bound(edges, item.word, {}, &Edge::word), {item.word, next});
+      }
+      node = next;
     }
-    return values_[node];
+    return nodes_[node].value;
   }
 
   // Calls visit(length, value) for each start of `items` that is a run or the start of one, shortest first.
   template <class Visit>
   void walk(std::span<const Item> items, Visit visit) const {
-    int node = 0;
-    for (std::size_t i = 0; i < items.size(); ++i) {
-      const auto found = edges_.find(edge(node, items[i].word));
-      if (found == edges_.end()) return;
-      node = found->second;
-      visit(static_cast<int>(i + 1), values_[node]);
+    int node = items[0].word < std::ssize(roots_) ? roots_[items[0].word] : -1;
+    for (int length = 1; node >= 0; ++length) {
+      visit(length, nodes_[node].value);
+      node = length < std::ssize(items) ? child(node, items[length].word) : -1;
     }
   }
 
  private:
-  static std::uint64_t edge(int node, int word) { return static_cast<std::uint64_t>(node) << 32 | word; }
+  struct Edge {
+    int word, node;
+  };
+  struct Node {
+    Value value{};
+    std::vector<Edge> edges;
+  };
 
-  std::unordered_map<std::uint64_t, int> edges_;
-  std::vector<Value> values_{1};
+  int add_node() {
+    nodes_.emplace_back();
+    return static_cast<int>(nodes_.size()) - 1;
+  }
+
+  int child(int node, int word) const {
+    const auto& edges = nodes_[node].edges;
+    const auto found = std::ranges::lower_bound(edges, word, {}, &Edge::word);
+    return found != edges.end() && found->word == word ? found->node : -1;
+  }
+
+  std::vector<int> roots_;
+  std::vector<Node> nodes_;
 };
 
 struct Phrase {

@@ -146,20 +146,18 @@ void find_cues(const Items& items, const Words& words, const Lexicon& lexicon, S
   };
   spans.clear();
   for (int i = 0; i < std::ssize(items); i = spans.back().last + 1) {
-    Span span{.first = i, .last = i, .roles = 0, .content = items[i].kind == Kind::word && !items[i].dropped};
-    if (words[items[i].word].starts_cue) {
-      lexicon.cues[items[i].language].walk(std::span(items).subspan(i), [&](int length, Roles roles) {
-        if (roles == 0) return;
-        // "No history" answers a question only where an answer stands. Elsewhere its words are cues of their own.
-        const bool only_answers = (roles & ~(kAnswer | role(Group::answer, kAnyContext))) == 0;
-        const bool stands_apart =
-            !spans.empty() && spans.back().roles & (kSeparator | kLine) && ends_answer(i + length);
-        if (length > 1 && only_answers && !stands_apart) return;
-        span.last = i + length - 1;
-        span.roles = roles;
-      });
-    }
-    spans.push_back(span);
+    const bool after_separator = !spans.empty() && spans.back().roles & (kSeparator | kLine);
+    Span& span = spans.emplace_back();
+    span.first = span.last = i;
+    span.content = items[i].kind == Kind::word && !items[i].dropped;
+    lexicon.cues[items[i].language].walk(std::span(items).subspan(i), [&](int length, Roles roles) {
+      if (roles == 0) return;
+      // "No history" answers a question only where an answer stands. Elsewhere its words are cues of their own.
+      const bool only_answers = (roles & ~(kAnswer | role(Group::answer, kAnyContext))) == 0;
+      if (length > 1 && only_answers && !(after_separator && ends_answer(i + length))) return;
+      span.last = i + length - 1;
+      span.roles = roles;
+    });
   }
 }
 

@@ -47,7 +47,7 @@ const std::vector<Token>& Reading::read(std::string_view note) {
   hidden_until_ = 0;
   for (int i = 0; i < std::ssize(expanded_); ++i) {
     const Item& item = expanded_[i];
-    if (words_[item.word].starts_phrase) add_phrases(i);
+    add_phrases(i);
     if (words_[item.word].numbered || words_[item.word].lettered) add_name(i);
     if (i < hidden_until_ && item.word == hidden_) continue;
     if (item.kind == Kind::word && !item.dropped) add(item.word, item, item, as_written_[i] == item.word);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,7 +15,7 @@ inline constexpr int kMaxLanguages = 16;
 struct Word {
   Languages votes = 0;  // The languages of which it is evidence.
   Languages stop = 0;
-  bool starts_cue = false, starts_phrase = false;
+
   bool leads = false;     // It ends a cue that looks forward, so a line that ends with it goes on.
   bool answers = false;   // It can answer a template's question.
   bool numbered = false;  // A number after it names something, as in "type 2".
@@ -47,10 +46,17 @@ class Words {
   }
 
  private:
+  // FNV-1a, with its high bits folded in. On words it is faster than the library's hash.
+  static std::size_t hash(std::string_view text) {
+    std::uint64_t value = 0xCBF29CE484222325;
+    for (const char letter : text) value = (value ^ static_cast<unsigned char>(letter)) * 0x100000001B3;
+    return value ^ value >> 32;
+  }
+
   // Open addressing, so that a copy of the whole table is a few block copies.
   int& find(std::string_view text) {
     const std::size_t mask = slots_.size() - 1;
-    std::size_t at = std::hash<std::string_view>{}(text)&mask;
+    std::size_t at = hash(text) & mask;
     while (slots_[at] >= 0 && spelling(slots_[at]) != text) at = (at + 1) & mask;
     return slots_[at];
   }

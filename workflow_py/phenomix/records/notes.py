@@ -16,14 +16,13 @@ import pyarrow.compute as pc
 
 from phenomix.io import tables
 from phenomix.io.errors import InputError
-from phenomix.records.events import NOTES_SCHEMA, Coded, Events, by_bytes
+from phenomix.records.events import NOTES_SCHEMA, TEXT_BYTES, Coded, Events, by_bytes
 from phenomix.text.names import alternatives
 from phenomix.text.reader import Reader
 
 METADATA = (
     b"phenomix.notes"  # In prepared events: the reader of their tokens, and the name and size of the notes' file.
 )
-GROUP_BYTES = 1 << 20  # Of text in a row group, which is the least that is read to show one patient's notes.
 SAMPLE_BYTES = 1 << 25  # Of text to learn phrases and abbreviations from: five million words, or a few seconds.
 
 
@@ -38,7 +37,7 @@ class NotesBuffer:
         self._writer = ParquetWriter(self._sink, NOTES_SCHEMA, compression="zstd", **options)
 
     def add(self, notes: pa.Table) -> None:
-        for start, stop in by_bytes(pc.binary_length(notes["text"]), GROUP_BYTES):
+        for start, stop in by_bytes(pc.binary_length(notes["text"]), TEXT_BYTES):
             self._writer.write_table(notes[start:stop])
 
     def close(self) -> "Notes":
@@ -81,20 +80,20 @@ class Notes:
     windows: tuple[pd.DataFrame, ...] = ()
 
     def chunks(self, patients: pd.Index | None = None) -> Iterator[pa.Table]:
-        """`patient_id, source, time, count, text` of these patients' notes, about a megabyte at a time."""
+        """`patient_id, source, time, count, text` of these patients' notes, a few megabytes at a time."""
         ids = None if patients is None else pd.Index(patients).sort_values()
         with self._open() as file:
             for number, (lowest, highest, _) in enumerate(self._groups):
                 if ids is not None and lowest is not None and not len(ids[ids.slice_indexer(lowest, highest)]):
                     continue
-                notes = file.read_row_group(number, use_threads=False)
-                own = pd.Index(notes["patient_id"].to_pandas())
+                keys = file.read_row_group(number, ["patient_id", "time"], use_threads=False)
+                own, time = pd.Index(keys["patient_id"].to_pandas()), keys["time"].to_numpy()
                 kept = np.ones(len(own), bool) if ids is None else ids.get_indexer(own) >= 0
-                time = notes["time"].to_numpy()
                 for window in self.windows:
                     first, last = window.reindex(own).to_numpy("datetime64[us]").T
                     kept &= ~((time < first) | (time > last))
                 if kept.any():
+                    notes = file.read_row_group(number, use_threads=False)
                     yield notes if kept.all() else notes.filter(kept)
 
     def events(self, reader: Reader, patients: pd.Index | None = None) -> Iterator[Events]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -30,14 +31,22 @@ def as_column(notes: list[str]) -> Any:
     return pa.array([note.encode(errors="replace") for note in notes], pa.large_binary()).cast(pa.large_string())
 
 
+def buffers(notes: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes of an Arrow array of large strings, and where each note starts and the last ends."""
+    if not len(notes):
+        return np.zeros(0, np.uint8), np.zeros(1, np.int64)
+    offsets = np.frombuffer(notes.buffers()[1], np.int64)[notes.offset :][: len(notes) + 1]
+    return np.frombuffer(notes.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
 def plain_column(notes: Any) -> Any:
     """An Arrow array of notes, with those that have markup replaced by their plain text."""
-    if not pc.any(
-        pc.match_substring_regex(notes, "[<&{]")
-    ).as_py():  # For one note, compiling _MARKUP is most of the work.
-        return notes
-    marked = pc.match_substring_regex(notes, _MARKUP).fill_null(False)
-    if not marked.true_count:
+    letters, offsets = buffers(notes)
+    signs = np.flatnonzero((letters == ord("<")) | (letters == ord("&")) | (letters == ord("{")))
+    marked = np.diff(np.searchsorted(signs, offsets)) > 0  # Much faster than the pattern, and most notes have no sign.
+    if marked.any():
+        marked[marked] = np.asarray(pc.match_substring_regex(notes.filter(marked), _MARKUP).fill_null(False))
+    if not marked.any():
         return notes
     found = notes.filter(marked)
     is_rtf = pc.match_substring_regex(found, _RTF).to_pylist()
@@ -46,7 +55,7 @@ def plain_column(notes: Any) -> Any:
         _from_rtf(note) if rtf else _from_html(note, blocks)
         for note, rtf, blocks in zip(found.to_pylist(), is_rtf, has_blocks, strict=True)
     ]
-    return pc.replace_with_mask(notes, marked, as_column(texts))
+    return pc.replace_with_mask(notes, pa.array(marked), as_column(texts))
 
 
 def _from_rtf(note: str) -> str:

@@ -40,7 +40,7 @@ def hint_words(text: str) -> list[str]:
     tokens = default_reader().tokens(text)
     if any(" " in token for token in tokens):  # As in "diabetes insipidus" and "type 1 diabetes".
         return []
-    return sorted({token for token in tokens if _has_stem(token)})
+    return sorted({token for token in tokens if _has_stem(token)} - {"syndrome", "sindrome"})
 
 
 class TokenIndex:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from os import PathLike
 from typing import Any, NamedTuple, Self
 
@@ -14,7 +14,7 @@ import pyarrow as pa
 from phenomix.io.errors import InputError
 from phenomix.text.lexicon import compile_lexicon, listed_phrases, spell
 from phenomix.text.lists import Lists, read_lists
-from phenomix.text.markup import as_column, plain_column
+from phenomix.text.markup import as_column, buffers, plain_column
 from phenomix.text.plain import tokenise_column
 from phenomix.text.tokens import PREFIXES, split_token
 
@@ -99,11 +99,7 @@ class Reader:
             return Mentions(*tokenise_column(notes, self.negation))
         notes = notes.cast(pa.large_string()).fill_null("")
         notes = plain_column(notes.combine_chunks() if isinstance(notes, pa.ChunkedArray) else notes)
-        _, offsets, letters = notes.buffers()
-        offsets = np.frombuffer(offsets, np.int64)[notes.offset :][: len(notes) + 1] if len(notes) else [0]
-        if "_lexicon" not in vars(self):
-            vars(self)["_lexicon"] = _compiled(self.to_json())
-        found = vars(self)["_lexicon"].read(np.frombuffer(letters or b"", np.uint8), offsets)
+        found = self._lexicon.read(*buffers(notes))
         prefixes = list(PREFIXES.values())
         tokens = [prefixes[context] + word for context, word in zip(found["contexts"], found["spellings"], strict=True)]
         return Mentions(found["note"], found["code"], tokens, found["start"], found["end"], found["written"].view(bool))
@@ -112,6 +108,10 @@ class Reader:
         """The tokens of one note, as the events spell them."""
         found = self.read(as_column([text]))
         return [found.tokens[code] for code in found.code]
+
+    @cached_property
+    def _lexicon(self) -> Any:
+        return _compiled(self.to_json())
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_lexicon"}
