@@ -11,7 +11,7 @@ from phenomix.app.store import TRAINING, VALIDATION, Chart, Store, now
 from phenomix.charts.training import one_condition
 from phenomix.io.errors import InputError
 from phenomix.io.scratch import scratch_folder
-from phenomix.io.tables import key, name_of, write_table
+from phenomix.io.tables import answers, key, name_of, read_table, write_table
 from phenomix.records.labels import DRAW, read_labels, read_seeds
 from phenomix.records.sampling import draw_mark
 
@@ -49,6 +49,7 @@ class Study:
         """Start the study, or resume it. Whatever is not `given` again stays as it was."""
         digest = hashlib.sha256("\0".join(patients).encode(errors="replace")).hexdigest()
         with self.store.transaction():
+            self._require_unedited()
             if not self.store.run("SELECT id FROM fits UNION SELECT id FROM charts"):  # It never got going.
                 self.store.run("DELETE FROM settings")
             if self.condition and key(self.condition) != key(condition):
@@ -82,7 +83,6 @@ class Study:
                 [(last,)] = self.store.run("SELECT coalesce(max(id), 0) FROM answers")
                 plan = {"charts": n_charts, "ppv": ppv}
                 self.store["frozen"] = {"time": now(), "last_answer": last, "words": self.words, **plan}
-                self.store["failure"] = None
 
     def labels(self) -> pd.DataFrame:
         """The earlier labels and the training answers, with the record of how each chart was drawn."""
@@ -128,6 +128,21 @@ class Study:
         with scratch_folder(self.folder) as scratch:
             write_table(table, scratch / name)
             return (scratch / name).replace(self.folder / name)
+
+    def _require_unedited(self) -> None:
+        """The sheets are written anew from the database, so an answer that was typed into one would be lost."""
+        known = {(row[0], row[1]) for row in self.given.get("labels", [])}
+        pairs = self.store.run("SELECT patient_id, answer FROM answers JOIN charts ON charts.id = chart")
+        known |= {(patient, CELLS[answer]) for patient, answer in pairs}
+        for path in [self.folder / LABELS, *([self.sheet_path()] if self.store["rounds"] else [])]:
+            table = read_table(path) if path.exists() else pd.DataFrame()
+            if self.condition in table:
+                labels = answers(table, self.condition)[0].dropna().astype(int).astype(str)
+                if not known.issuperset(zip(table["patient_id"][labels.index], labels, strict=True)):
+                    raise InputError(
+                        f"{path} has answers that were not given in the app, which would write over them. Move it out "
+                        "of the folder and start again. Give your own training labels with --labels."
+                    )
 
 
 def require_ours(folder: Path) -> None:

@@ -181,6 +181,7 @@ class Trainer:
         (review,) = read_blank(sheet)
         with self.store.transaction():
             self.study.add_round(review.sheet.index)
+            self.store["failure"] = None
 
 
 def _end_with_the_server() -> None:

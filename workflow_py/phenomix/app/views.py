@@ -6,6 +6,7 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -27,10 +28,12 @@ from phenomix.charts.design import FEWEST_CHARTS
 from phenomix.charts.findings import NAMES
 from phenomix.io.errors import InputError
 from phenomix.models.phenotyper.messages import BASES
+from phenomix.text.tokens import split_token
 
 PREPARED_AHEAD = 3  # Charts.
 LONGEST_NAME, LARGEST_FORM = 60, 200_000
-YEAR = 365 * 24 * 3600
+COOKIE_SECONDS = 365 * 24 * 3600
+YEARS = range(1800, 2262)  # Of an onset. De-identified records may lie centuries ahead.
 
 pages = Blueprint("pages", __name__)
 
@@ -103,11 +106,8 @@ def answer() -> Any:
     form = request.form
     if form["answer"] not in ANSWERS:
         abort(400)
-    try:
-        onset = form.get("onset", "") and date.fromisoformat(form["onset"]).isoformat()
-    except ValueError:
-        raise InputError("The onset is not a date such as 2021-03-15, so the answer was not recorded.") from None
-    seconds = time.time() - _number("shown", 0, time.time())
+    onset = form.get("onset", "") and _onset(form["onset"])
+    seconds = max(time.time() - _number("shown", 0, 2**40), 0)
     g.desk.answer(_chart(), g.reviewer, form["answer"], onset, form.get("comment", ""), seconds, "settles" in form)
     return _back()
 
@@ -135,8 +135,8 @@ def word() -> Any:
 
 @pages.post("/name")
 def name() -> Any:
-    response = _back()
-    response.set_cookie("reviewer", quote(request.form["name"][:LONGEST_NAME]), YEAR, httponly=True, samesite="Lax")
+    response, typed = _back(), quote(request.form["name"][:LONGEST_NAME])
+    response.set_cookie("reviewer", typed, COOKIE_SECONDS, httponly=True, samesite="Lax")
     return response
 
 
@@ -154,6 +154,8 @@ def progress() -> Any:
         fit=fit,
         advice=fit and stopping.advice(fit["cases"], fit["controls"], fit["turnover"]),
         bases=BASES,
+        split_token=split_token,
+        text_sources=g.site.displays.records.cohort.text_sources,
         counts=Counter(g.study.labels()[g.study.condition]),
         disputed=sum(chart.disputed for chart in training),
         validation=g.store.charts(VALIDATION),
@@ -251,6 +253,13 @@ def _number(name: str, lowest: float, highest: float) -> float:
     if number is None or not lowest <= number <= highest:
         raise InputError(f"Nothing was changed, because {name!r} must be a number from {lowest:,} to {highest:,}.")
     return number
+
+
+def _onset(typed: str) -> str:
+    with suppress(ValueError):
+        if (day := date.fromisoformat(typed)).year in YEARS:
+            return day.isoformat()
+    raise InputError("The onset is not a date such as 2021-03-15, so the answer was not recorded.")
 
 
 def _back() -> Any:

@@ -27,13 +27,13 @@ SHARE_SHOWN, MOST_WORDS = 1 / 6, 150  # Of a longer record's words.
 LONGEST_EXCERPT, SHORTEST_EXCERPT = 60, 6  # Words.
 MOST_EXCERPTS, MOST_CODES = 7, 10
 MOST_FOR, MOST_AGAINST = 10, 4  # Of the model's tokens in one record.
-WEAKEST = 0.05  # Of the model's largest weight. Weaker tokens are not marked.
+WEAKEST = 0.02  # Of the model's largest weight. Weaker tokens are not marked.
 KEYWORD = 4  # A keyword outranks any token of the model's, whose strengths are at most 1.
 DOUBTED = 0.5  # What is left of a token's strength when it is denied, a relative's or hypothetical.
 REPEATED = 0.3  # What is left of it after each excerpt that shows it.
 MENTIONS_TRIED = 4  # The first and the last so many of each token.
 
-FOR, AGAINST, NEUTRAL = "for", "against", "keyword"
+FOR, AGAINST, NEUTRAL, OPENING = "for", "against", "keyword", "opening"
 SENTENCE_END = re.compile(
     r"(?<!\bDr)(?<!\bM[rs])(?<!\bMrs)(?<!\bvs)(?<!\b[A-Z])(?<!\n\d)[.!?]+\s+|\n\s*\n|(?<![:,])\n(?! *[a-z])"
 )
@@ -94,7 +94,15 @@ class Evidence:
                 if not (other == entry and begin < last and stop > first)
                 and entries["text"].iat[other][begin:stop] != text[start:end]  # Notes are copied forward.
             }
-        return excerpts
+        return excerpts or self._opening(budget)
+
+    def _opening(self, n_words: int) -> list[Excerpt]:
+        """How the latest note begins, for a record in which no word stands out."""
+        entries = self.record.entries
+        for entry, text in entries.loc[~entries["coded"], "text"][::-1].items():
+            if opening := re.search(rf"\S+(?:\s+\S+){{,{n_words - 1}}}", text):
+                return [Excerpt(entry, *opening.span(), OPENING, (False, bool(text[opening.end() :].strip())))]
+        return []
 
     def _sentences(self) -> dict[tuple[int, int, int], list[Mark]]:
         """The marks of some sentences around each marked word, by the sentence's entry, start and end."""
