@@ -18,7 +18,7 @@ from phenomix import load
 from phenomix.cli.main import main
 from phenomix.records.labels import read_labels
 
-PATIENCE = 240  # Seconds, for a slow and busy machine.
+PATIENCE = 120  # Seconds, for a slow and busy machine.
 
 
 @pytest.fixture

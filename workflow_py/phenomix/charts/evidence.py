@@ -147,7 +147,7 @@ class Highlighter:
     def _weighed(self, terms: pd.DataFrame, reader: Reader) -> pd.DataFrame:
         """With each term's `side`, and its `strength`, which is 0 unless it is to be marked."""
         words, affirmed = terms["word"].tolist(), (terms["context"] == "affirmed").to_numpy()
-        index = TokenIndex(words, reader, self.keywords)
+        index = TokenIndex(words, terms["of_notes"].to_numpy(), reader, self.keywords)
         is_keyword = np.array([word in self.listed for word in words], bool)
         is_keyword[[row for keyword in self.keywords for row in index.find(keyword)]] = True
         misleading = set(spell(self.misleading))
@@ -180,7 +180,7 @@ def relative_weights(model: Any, condition: str) -> dict[tuple[str, str], float]
 
 
 def _mentions(record: Record, reader: Reader) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Every token's `entry, start, end, term, count`, and each term's `source, token, context, word`.
+    """Every token's `entry, start, end, term, count`, and each term's `source, token, context, word, of_notes`.
 
     A word of a note has a count of 0.
     """
@@ -206,7 +206,8 @@ def _mentions(record: Record, reader: Reader) -> tuple[pd.DataFrame, pd.DataFram
         for source, token in [*terms, *coded]
     ]
     mentions = pd.DataFrame({name: np.concatenate(parts) for name, parts in columns.items()}, copy=False)
-    return mentions, pd.DataFrame(table, columns=["source", "token", "context", "word"], dtype=object)
+    described = pd.DataFrame(table, columns=["source", "token", "context", "word"], dtype=object)
+    return mentions, described.assign(of_notes=described.index < len(terms))
 
 
 def _sentence(text: str, start: int, end: int) -> tuple[int, int]:
