@@ -120,9 +120,7 @@ def latency(n_patients=100_000, n_charts=80):
                     time.sleep(PACE)
                     taken = page.evaluate(TIMED_KEY, "y" if page.inner_text("#patient") in cases else "n")
                     times["long" if page.inner_text("#patient") in long else "ordinary"].append(taken)
-                print(
-                    f"Fits finished: {store.last_fit()[0] or 0}. Load: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores."
-                )
+                print(f"{store.last_fit()[0] or 0} fits ended. Load: {os.getloadavg()[0]:.1f}, {os.cpu_count()} cores.")
             finally:
                 server.terminate()
     heading("Record", "Charts", "Median (ms)", "95th percentile (ms)")

@@ -1,5 +1,4 @@
 import pytest
-
 from app.clinic import clinic
 
 

@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 import pandas as pd
 import psutil
 import pytest
+from app.clinic import CONDITION, MARKUP, running
 from click.testing import CliRunner
 from playwright.sync_api import expect, sync_playwright
 
-from app.clinic import CONDITION, MARKUP, running
 from phenomix import load
 from phenomix.cli.main import main
 from phenomix.records.labels import read_labels

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+from app.clinic import CONDITION, clinic
 from click.testing import CliRunner
 
-from app.clinic import CONDITION, clinic
 from phenomix import Cohort, load
 from phenomix.app import results, server
 from phenomix.app.desk import Desk
@@ -91,10 +91,10 @@ def test_earlier_labels_and_seeds_are_used_and_kept(start, cohort, truth, write)
         "old.csv", [["Patient ID", "Heart Failure", "gout"], *([p, int(truth[p]), 0] for p in truth.index[:100])]
     )
     seeds = write("seeds.csv", "condition,token\nHEART FAILURE,furosemide\ngout,colchicine\n")
-    start(read_given(CONDITION, cohort.patients, seeds, None, [labels]))
+    start(read_given(CONDITION, cohort.patients, seeds, None, [labels])).read(1)
     run = start()  # Resumed with neither.
     run.step()
-    run.read(20)
+    run.read(19)
     assert run.desk.current("Ann") is None
     assert "Every chart has been read" in run.ask("/").text
     assert read_labels(run.study.folder / "labels.csv").to_dict("list") == {CONDITION: truth.astype(float).tolist()}

@@ -21,7 +21,7 @@ from phenomix.app import trainer
 from phenomix.app.desk import Desk
 from phenomix.app.display import Displays
 from phenomix.app.study import ADDRESS, Study
-from phenomix.app.views import PREPARED_AHEAD, Site, create_app
+from phenomix.app.views import Site, create_app
 from phenomix.charts.record import Records
 from phenomix.io.errors import InputError
 from phenomix.records.cohort import Cohort
@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 
 LOCK = "study.lock"
 FIRST_FIT_SECONDS = 35  # From the start. If the first fit takes longer, the review begins with random charts.
+# A request gives way to the thread that prepares charts at each query, and by default then waits 5 ms for its turn.
+SWITCH_SECONDS = 0.0002
 
 
 @contextmanager
@@ -82,7 +84,8 @@ def serve(
         if process:
             _await_first_fit(study, process, started + FIRST_FIT_SECONDS)
             threading.Thread(target=_watch, args=(study, process), daemon=True).start()
-        site.displays.prepare(site.desk.upcoming(reviewer, PREPARED_AHEAD), study.phase)
+        site.look_ahead(reviewer)
+        sys.setswitchinterval(SWITCH_SECONDS)
 
         token = secrets.token_urlsafe(24)
         logging.getLogger("waitress").setLevel(logging.ERROR)

@@ -193,8 +193,11 @@ def main(folder: str, events: str, threads: str) -> None:
     threading.Thread(target=_end_with_the_server, daemon=True).start()
     trainer = Trainer(Study(Path(folder)), Cohort.from_events(events), int(threads))
     logging.getLogger("phenomix").addHandler(trainer.warnings)
+    seen = None
     while not trainer.store["rounds"]:
-        trainer.step()
+        if (version := trainer.store.run("PRAGMA data_version")) != seen:  # It changes when the server writes.
+            seen = version
+            trainer.step()
         time.sleep(POLL_SECONDS)
 
 

@@ -9,12 +9,25 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
 import pandas as pd
-from flask import Blueprint, Flask, abort, current_app, g, redirect, render_template, request, send_file, url_for
+from flask import (
+    Blueprint,
+    Flask,
+    Response,
+    abort,
+    current_app,
+    g,
+    redirect,
+    render_template,
+    request,
+    send_file,
+    url_for,
+)
 from werkzeug.exceptions import HTTPException
 
 from phenomix.app import results
@@ -47,6 +60,9 @@ class Site:
     reviewer: str  # For a browser that has given no name.
     notices: dict[str, str] = field(default_factory=dict)  # For each reviewer's next page.
     writing: threading.Lock = field(default_factory=threading.Lock)
+
+    def look_ahead(self, reviewer: str) -> None:
+        self.displays.prepare(self.desk.upcoming(reviewer, PREPARED_AHEAD), self.study.phase)
 
 
 def create_app(site: Site, token: str) -> Flask:
@@ -96,9 +112,9 @@ def chart() -> Any:
         return redirect(url_for(".outcome"))
     if chart is None:
         return _page("message.html", drawing=g.study.phase == VALIDATION, last=g.desk.last_answer(g.reviewer))
-    page = _chart_page(chart)
-    g.site.displays.prepare(g.desk.upcoming(g.reviewer, PREPARED_AHEAD), chart.phase)
-    return page
+    response = Response(_chart_page(chart))
+    response.call_on_close(partial(g.site.look_ahead, g.reviewer))
+    return response
 
 
 @pages.post("/answer")
