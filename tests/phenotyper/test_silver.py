@@ -1,5 +1,8 @@
 """Probabilities from seeds or a name, with no labels."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +15,7 @@ from phenomix import Cohort, Phenotyper
 from phenomix.models.phenotyper import silver
 from phenomix.models.phenotyper.silver_mixture import Records, fit_mixture, hurdle_log_pmf
 from phenomix.records.labels import read_labels
+from phenomix.simulate.notes import simulate_notes
 from phenomix.simulate.silver import CONDITION, KINDS, simulate_phenome, simulate_silver
 
 
@@ -102,6 +106,17 @@ def test_a_common_vague_seed_does_not_drown_a_specific_one():
     assert np.mean((scores[CONDITION] - is_case) ** 2) < 0.3 * is_case.var()
 
 
+def test_the_words_of_a_seed_phrase_are_no_evidence_for_it():
+    events, kinds = simulate_notes(600)
+    cohort, seeds = (
+        Cohort.from_events(events),
+        pd.DataFrame({"condition": CONDITION, "token": ["diabetes", "glucose is high"]}),
+    )
+    model = fitted(cohort, seeds)
+    assert not model.token_weights(CONDITION).set_index("token").loc[["glucose", "high"], "weight"].any()
+    assert model.predict_proba(cohort)[CONDITION][kinds == "case"].mean() > 0.7
+
+
 def test_a_sample_of_a_large_cohort_gives_what_all_of_it_does(monkeypatch):
     cohort, seeds, _ = simulate_silver("sparse", 0.05, 3000)
     whole = fitted(cohort, seeds).predict_proba(cohort)
@@ -168,3 +183,10 @@ def test_the_peers_own_data(data, name, least_area, most_brier):
     scores = fitted(cohort, folder / "seeds.csv").predict_proba(cohort).loc[labels.index, labels.columns]
     assert roc_auc_score(labels.astype(int), scores) > least_area
     assert np.square(scores - labels.astype(int)).to_numpy().mean() < most_brier
+
+
+def test_the_example_in_the_docs_runs():
+    page = (Path(__file__).parents[2] / "docs/no-labels.md").read_text(encoding="utf-8")
+    names = {}
+    exec(*re.findall(r"```python\n(.*?)```", page, re.DOTALL), names)
+    assert 0.07 < names["probabilities"].to_numpy().mean() < 0.13

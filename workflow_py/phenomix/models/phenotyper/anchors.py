@@ -28,11 +28,12 @@ N_FOLDS = 5
 
 
 class Anchor(NamedTuple):
-    """Arrays of patients by conditions."""
+    """The first three are arrays of patients by conditions."""
 
     counts: np.ndarray  # Of keywords, each times its weight.
     lengths: np.ndarray  # The log length of the rest of the record.
     targets: np.ndarray  # The log count, less its regression on that, with the upper tail stretched.
+    others: np.ndarray  # Tokens by conditions: True for the rest of the record.
 
     @classmethod
     def of(cls, task: Task, weights: csc_array) -> Self:
@@ -41,7 +42,7 @@ class Anchor(NamedTuple):
         lengths = np.log1p(records.sum(axis=1)[:, None] - unweighted)
         excess = standard(beyond_length(np.log1p(counts), lengths))
         excess += TAIL_STRETCH * np.maximum(excess - TAIL_START, 0)
-        return cls(counts, lengths, beyond_length(excess, lengths).astype(np.float32))
+        return cls(counts, lengths, beyond_length(excess, lengths).astype(np.float32), _other_tokens(task))
 
 
 class Association(NamedTuple):
@@ -80,9 +81,9 @@ def context_weights(task: Task, anchor: Anchor, folds: Sequence[slice] = ()) -> 
         return weights / np.sqrt((weights**2 * mean_square).sum(axis=0) + TINY)
 
     blends = []
-    associations = _associations(task, "tfidf", anchor.targets, folds)
+    associations = _associations(task, "tfidf", anchor, folds)
     for (_, z), enrichment in zip(associations, _log_enrichments(task, anchor, folds), strict=True):
-        blend = ENRICHMENT_SHARE * scaled(enriched_weights(enrichment) * (task.keywords == 0))
+        blend = ENRICHMENT_SHARE * scaled(enriched_weights(enrichment) * anchor.others)
         blend += (1 - ENRICHMENT_SHARE) * scaled(_signal(np.maximum(z, 0)) / np.sqrt(variance))
         blends.append(csc_array(blend * _is_largest(blend**2 * mean_square, CONTEXT_TOKENS), dtype=np.float32))
     return blends
@@ -90,7 +91,7 @@ def context_weights(task: Task, anchor: Anchor, folds: Sequence[slice] = ()) -> 
 
 def regression_weights(task: Task, anchor: Anchor, folds: Sequence[slice] = ()) -> list[csc_array]:
     """Adaptive ridge, allowing for length. The tokens' covariance involves no target, so all folds share it."""
-    associations = _associations(task, "damped", anchor.targets, folds)
+    associations = _associations(task, "damped", anchor, folds)
     features, variance = task.corpus.damped.tocsc(), _moments(task, "damped")[1][:, 0]
     signals = np.array([_signal(z) * _is_largest(np.abs(z), REGRESSION_TOKENS) for _, z in associations])
     weights = np.zeros(signals.shape, np.float32)
@@ -105,6 +106,17 @@ def regression_weights(task: Task, anchor: Anchor, folds: Sequence[slice] = ()) 
     return [csc_array(fold_weights) for fold_weights in weights]
 
 
+def _other_tokens(task: Task) -> np.ndarray:
+    """Not the keywords, nor the words of one that is a phrase, which come with it whether or not the condition does."""
+    others, vocabulary = task.keywords == 0, task.corpus.vocabulary
+    names = list(zip(vocabulary["source"], vocabulary["token"], strict=True))
+    row_of = {name: row for row, name in enumerate(names)}
+    for row, column in np.argwhere(~others):
+        source, token = names[row]
+        others[[row_of.get((source, word), row) for word in token.split()], column] = False
+    return others
+
+
 def _moments(task: Task, block: str) -> tuple[np.ndarray, np.ndarray]:
     """Each token's mean square and variance, as columns."""
     mean_square = task.corpus.mean_square(block)
@@ -112,7 +124,7 @@ def _moments(task: Task, block: str) -> tuple[np.ndarray, np.ndarray]:
     return mean_square[:, None] + TINY, variance[:, None] + TINY
 
 
-def _associations(task: Task, block: str, targets: np.ndarray, folds: Sequence[slice]) -> list[Association]:
+def _associations(task: Task, block: str, anchor: Anchor, folds: Sequence[slice]) -> list[Association]:
     """Without each of the folds in turn or, if there are none, in all the patients."""
     features, (mean_square, variance) = task.corpus[block], _moments(task, block)
     means = features.mean(axis=0)[:, None]
@@ -123,13 +135,13 @@ def _associations(task: Task, block: str, targets: np.ndarray, folds: Sequence[s
         return [products, squared_products, (target**2).sum(axis=0), np.array(len(target))]
 
     def association(products: np.ndarray, squared: np.ndarray, total: np.ndarray, size: np.ndarray) -> Association:
-        products = products * (task.keywords == 0)
+        products = products * anchor.others
         # The sandwich variance (White 1980) keeps a token that one or two seed holders have from looking significant.
         z = products / np.sqrt(variance * np.maximum(np.maximum(total, squared / mean_square), 1e-6))
         return Association(products / np.maximum(size, 1), z)
 
-    whole = sums(features, targets)
-    parts = (map(np.subtract, whole, sums(features[fold], targets[fold])) for fold in folds)
+    whole = sums(features, anchor.targets)
+    parts = (map(np.subtract, whole, sums(features[fold], anchor.targets[fold])) for fold in folds)
     return [association(*part) for part in parts] or [association(*whole)]
 
 

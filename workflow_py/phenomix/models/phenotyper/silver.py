@@ -140,7 +140,7 @@ def _evidence(task: Task, anchor: Anchor, context: np.ndarray, regression: np.nd
     """One score of the record without its keywords. Each part counts by its squared correlation with them."""
     parts = [(context, 1), (beyond_length(regression, anchor.lengths), 1)]
     for score in task.fitted(encoder).values():
-        rest = csc_array(score.weights * (task.keywords == 0))
+        rest = csc_array(score.weights * anchor.others)
         parts.append(((task.corpus[score.block] @ rest).toarray(), ENCODER_CREDIT))
     total = np.zeros(context.shape)
     for part, credit in parts:
