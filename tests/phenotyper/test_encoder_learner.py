@@ -4,6 +4,7 @@ import pytest
 from scipy.sparse import csr_array
 from sklearn.metrics import roc_auc_score
 
+from phenomix import Cohort, Phenotyper
 from phenomix.models.phenotyper.features import Corpus
 from phenomix.models.phenotyper.learners import encoder as from_name
 from phenomix.models.phenotyper.learners import encoder_prior
@@ -71,3 +72,12 @@ def test_a_few_labels_go_further_under_the_right_name_and_overrule_a_wrong_one(f
 
     assert auroc("asthma", 20) > auroc("gout", 20) + 0.02
     assert auroc("gout", 300) > 0.9
+
+
+def test_a_disease_that_nobody_has_is_rare_and_unsure(encoder, data, caplog):
+    cohort = Cohort.from_events(data / "cohorts" / "eicu" / "events.parquet")
+    model = Phenotyper(4, 2, encoder=encoder, n_jobs=1).fit(cohort, conditions=["narcolepsy", "pneumonia"])
+    assert (
+        model.prevalence_["basis"].tolist() == ["weak name", "name"] and "close to the name 'narcolepsy'" in caplog.text
+    )
+    assert model.prevalence_.loc["narcolepsy", "prevalence"] < 0.02 < model.prevalence_.loc["pneumonia", "prevalence"]

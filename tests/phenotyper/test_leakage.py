@@ -6,12 +6,13 @@ import pytest
 
 from phenomix import SS3M, Cohort, InputError, Phenotyper
 from phenomix.charts.sheets import blank_sheet
+from phenomix.models.phenotyper.leakage import seen_definitions
 from phenomix.study.ss3m.baselines import Baseline
 
 RNG = np.random.default_rng(0)
 IDS = pd.Index([f"p{number:03}" for number in range(400)], name="patient_id")
 LABELS = pd.DataFrame(1.0 * (RNG.random((400, 2)) < 0.25), IDS, ["Gout", "Asthma"])
-NOISE = pd.DataFrame({"patient_id": IDS.repeat(12), "source": "labs", "token": RNG.integers(60, size=4800)})
+NOISE = pd.DataFrame({"patient_id": RNG.choice(IDS, 8000), "source": "labs", "token": RNG.integers(60, size=8000)})
 CODES = [
     pd.DataFrame({"patient_id": IDS[LABELS[name] == 1], "source": "diagnoses", "token": code, "defines": name})
     for name, code in {"Gout": "m10", "Asthma": "j45"}.items()
@@ -39,8 +40,10 @@ def test_the_codes_change_no_score_of_any_condition(model):
         LABELS[["Gout"]][:30].rename(columns={"Gout": "outcome"}),
         LABELS[["Gout"]].query("Gout == 1")[:5].rename(columns={"Gout": "my cases"}),
         LABELS[["Gout"]][:60].mask(np.arange(60)[:, None] < 12, 1 - LABELS[["Gout"]][:60]).rename(columns=str.upper),
+        LABELS[["Gout"]][:60].mask(np.arange(60)[:, None] < 8, 0).rename(columns={"Gout": "outcome"}),
+        1 - LABELS[["Gout"]][:60].rename(columns={"Gout": "spared"}),
     ],
-    ids=["copied", "renamed", "cases alone", "corrected"],
+    ids=["copied", "renamed", "cases alone", "corrected", "corrected and renamed", "turned round"],
 )
 def test_rows_copied_to_a_file_of_ones_own_still_hide_their_codes(labels, caplog):
     model = small().fit(COHORT, labels)
@@ -64,6 +67,20 @@ def test_seeds_and_reviewed_charts_may_use_the_codes():
         assert scores.min()[1] > scores.max()[0]
     with pytest.raises(InputError, match="labels were made from"):
         small().fit(COHORT, LABELS[:60], seeds)
+
+
+def test_labels_from_codes_cannot_measure_a_model_that_sees_them():
+    seeing = small().fit(COHORT, seeds=pd.DataFrame({"condition": ["podagra"], "token": ["m10"]}))
+    assert seen_definitions(seeing.vocabulary_, COHORT, LABELS[["Gout"]]) == ["Gout"]
+    assert seen_definitions(COHORT.vocabulary(), COHORT, LABELS[["Gout"]]) == []
+
+
+@pytest.mark.parametrize("conditions", [["Gout"], ["Gout", "Asthma"]])
+def test_a_struck_token_does_not_come_back_through_the_topics(conditions):
+    model = small(defining_codes="use").fit(COHORT, LABELS[conditions][:200], strike={"gout": ["M10"]})
+    rows = model.contributions(COHORT, IDS[LABELS["Gout"] == 1][0], "Gout")
+    assert rows.loc[rows["token"] == "m10", "contribution"].abs().sum() == 0
+    assert model.accuracy_.loc["Gout", "auroc"] < 0.7
 
 
 def test_noise_is_called_noise_even_if_every_record_stands_twice(caplog):

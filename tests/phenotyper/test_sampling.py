@@ -1,5 +1,7 @@
 """How the charts were drawn, and what that makes of the prevalence. The records are simulated."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -100,6 +102,16 @@ def test_the_design_survives_sorting_saving_and_merging(split, loop, tmp_path):
     for labels in (tmp_path / "other name.csv", read_labels(sheets)):
         again = small(sampling="case-control").fit(split.train, labels, SEEDS)
         pd.testing.assert_frame_equal(again.prevalence_, model.prevalence_)
+
+
+def test_a_sheet_with_only_its_cases_filled_in_does_not_make_everyone_a_case(split, loop, caplog):
+    sheet = pd.concat(loop[1])
+    model = small().fit(split.train, sheet.assign(common=sheet["common"].where(sheet["common"] == 1)), SEEDS)
+    assert model.prevalence_.loc["common", "prevalence"] < 0.4 and "only cases of 'common'" in caplog.text
+
+
+def test_a_warm_model_pickles_without_its_patients(loop):
+    assert pickle.loads(pickle.dumps(loop[0])).last_training is None
 
 
 def test_sheets_that_record_no_design_are_not_taken_for_case_control(split):

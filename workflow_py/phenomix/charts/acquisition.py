@@ -62,7 +62,8 @@ def next_charts(
     if not offered.any():
         raise InputError("Every patient is already labelled or set aside, so no chart is left to read.")
     if offered.sum() < n:
-        log.info("Only %d charts are left to read.", n := int(offered.sum()))
+        n = int(offered.sum())
+        log.info("Only %d charts are left to read.", n)
 
     # The labels enter the seed, or every round would shuffle the cohort in the same way.
     rng = np.random.default_rng([random_state, int(known.sum())])
@@ -104,17 +105,17 @@ def _by_score(
     unread = rng.permutation(np.flatnonzero(~read))  # Ties fall at random, not by id.
     spread = unread[_spread(scores[unread], _rounded(SPREAD_SHARE / (1 - RANDOM_SHARE) * n, rng), rng)]
 
-    doubt = variance * ~known
-    shortlist = _top(doubt.sum(axis=1), unread[~np.isin(unread, spread)], SHORTLIST + 2 * n)
+    unread_variance = variance * ~known
+    shortlist = _top(unread_variance.sum(axis=1), unread[~np.isin(unread, spread)], SHORTLIST + 2 * n)
     seen = _top(variance.sum(axis=1), np.r_[np.flatnonzero(read), spread], MOST_READ)
     alike = covariance(cohort.matrix(model.vocabulary_), np.r_[shortlist, seen], rng)
-    return np.r_[spread, shortlist[most_informative(alike, doubt[shortlist], n - len(spread))]]
+    return np.r_[spread, shortlist[most_informative(alike, unread_variance[shortlist], n - len(spread))]]
 
 
 def _spread(scores: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
     """Evenly through the scores, at a rate that follows the label's SD: Neyman's allocation for a prevalence."""
     order = np.argsort(scores.mean(axis=1), kind="stable")
-    sd = np.sqrt((scores * (1 - scores)).mean(axis=1))[order] + 1e-3
+    sd = np.sqrt((scores * (1 - scores)).mean(axis=1))[order] + 1e-3  # Even a score of 0 or 1 can be drawn.
     steps = (np.arange(n) + rng.random()) / max(n, 1) * sd.sum()
     places = np.searchsorted(sd.cumsum(), steps).clip(max=len(order) - 1)
     if n and scores[order[places[0]]].mean() > LIKELY_CONTROL:

@@ -14,7 +14,7 @@ from phenomix.models import tfidf
 LSA_PATIENTS, LSA_RANK = 1000, 50
 LSA_VARIANCE = 2  # Against about 1 for the tokens. With less, a rare condition is sought in too few kinds of patient.
 NOISE = 1.5  # The variance of a label that has been read.
-LEAST_DOUBT = 0.02  # A model with few labels is never as sure as it thinks.
+LEAST_VARIANCE = 0.02  # A model with few labels is never as sure as it thinks.
 
 
 def covariance(counts: csr_array, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -30,17 +30,17 @@ def covariance(counts: csr_array, rows: np.ndarray, rng: np.random.Generator) ->
     return (of_tokens + LSA_VARIANCE * latent @ latent.T).astype(float)
 
 
-def most_informative(covariance: np.ndarray, doubt: np.ndarray, n: int) -> list[int]:
-    """Pick among the first rows, whose labels have the variance `doubt` by condition. The later rows have been read."""
-    new, old = slice(len(doubt)), slice(len(doubt), None)
-    noisy = covariance[old, old] + NOISE * np.eye(len(covariance) - len(doubt))
+def most_informative(covariance: np.ndarray, variances: np.ndarray, n: int) -> list[int]:
+    """Pick among the first rows, whose labels have these `variances` by condition. The later rows have been read."""
+    new, old = slice(len(variances)), slice(len(variances), None)
+    noisy = covariance[old, old] + NOISE * np.eye(len(covariance) - len(variances))
     left = covariance[new, new] - covariance[new, old] @ np.linalg.solve(noisy, covariance[old, new])
-    # As in a logistic regression, a label tells more where there is more doubt.
-    most = doubt.max(axis=1, keepdims=True) + 1e-12
-    stakes, noise = doubt / most @ doubt.T, 1 / (4 * most[:, 0].clip(LEAST_DOUBT))
+    # As in a logistic regression, a label tells more where it is less certain.
+    most = variances.max(axis=1, keepdims=True) + 1e-12
+    importance, noise = variances / most @ variances.T, 1 / (4 * most[:, 0].clip(LEAST_VARIANCE))
     picks: list[int] = []
     for _ in range(n):
-        gain = np.einsum("ij,ij,ij->i", left, left, stakes) / (left.diagonal() + noise)
+        gain = np.einsum("ij,ij,ij->i", left, left, importance) / (left.diagonal() + noise)
         gain[picks] = -1
         picks.append(pick := int(gain.argmax()))
         left -= np.outer(left[pick], left[pick] / (left[pick, pick] + noise[pick]))

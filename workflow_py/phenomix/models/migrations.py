@@ -65,7 +65,7 @@ def _phenotyper(fitted: dict[str, Any]) -> dict[str, Any]:
         "prevalence_": prevalence.reindex(columns=["prevalence", "lower", "upper", "basis"]),
         "samples_": pd.DataFrame(columns=SAMPLE_COLUMNS),
         "accuracy_": pd.DataFrame(columns=ACCURACY_COLUMNS, dtype=float),
-        "matches_": Keywords(pd.Index(conditions, dtype=object), nothing, nothing, nothing),
+        "keyword_matrices_": Keywords(pd.Index(conditions, dtype=object), nothing, nothing, nothing),
         "hidden_": [],
         "encoder_": None,
         "onsets_": {},

@@ -81,8 +81,6 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
             return value.item()
         case None | bool() | int() | float() | str():
             return value
-        case PathLike():
-            return fspath(value)
         case list():
             return [inner(item) for item in value]
         case tuple():

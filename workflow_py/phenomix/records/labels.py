@@ -75,6 +75,7 @@ def read_answers(
 
 
 def _read_by_patient(source: Source, required: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
+    source = source.to_frame() if isinstance(source, pd.Series) else source
     if isinstance(source, pd.DataFrame) and key("patient_id") not in map(key, source.columns):
         source = source.rename_axis(["patient_id", *source.index.names[1:]])
     return read_table(source, ("patient_id", *required), optional)
@@ -133,7 +134,7 @@ def read_label_files(sources: Labels, patients: Iterable[str] | None = None) -> 
     spellings: dict[str, str] = {}
     origins: dict[str, list[tuple[pd.DataFrame, pd.Series, pd.Series]]] = {}  # By condition: table, rows, labels.
     listed: Any = [] if sources is None else sources if isinstance(sources, list | tuple) else [sources]
-    for source in listed:
+    for number, source in enumerate(listed, 1):
         source = source.to_frame() if isinstance(source, pd.Series) else source
         table, own = read_answers(source, (), ("condition", "label", DRAW))
         columns, unsure, skipped = _conditions(table.drop(columns=DRAW, errors="ignore"))
@@ -152,7 +153,8 @@ def read_label_files(sources: Labels, patients: Iterable[str] | None = None) -> 
         path = None if isinstance(source, pd.DataFrame) else Path(source).resolve()
         unsure = {spellings[key(name)]: n for name, n in unsure.items()}
         frame = pd.DataFrame(found, ids, dtype=float)
-        files.append(LabelFile(name_of(source), path, frame, _draws(source, table), unsure, skipped + own))
+        name = name_of(source) if path or len(listed) == 1 else source.attrs.get("name", f"table {number}")
+        files.append(LabelFile(name, path, frame, _draws(source, table), unsure, skipped + own))
     return files
 
 

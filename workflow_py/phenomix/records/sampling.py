@@ -1,6 +1,7 @@
 """How labelled charts were drawn. That decides what their share of cases says about the prevalence."""
 
 import hashlib
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -11,6 +12,9 @@ from phenomix.io.errors import InputError
 from phenomix.io.tables import key
 from phenomix.records.labels import LabelFile
 
+log = logging.getLogger(__name__)
+
+FEWEST_MARKED = 3  # Cases on a sheet with no control. With fewer, it may only just have been begun.
 RANDOM = "random"
 BY_SCORE = "by-score"  # Chosen by what is in the records, as `next-charts` and `validate` do, before anyone read them.
 CASE_CONTROL = "case-control"  # Chosen by the answer: so many cases and so many controls.
@@ -42,7 +46,11 @@ def samples_of(files: Sequence[LabelFile], sampling: Sampling = None) -> list[Sa
         designs = pd.Series({patient: _design(patient, mark) for patient, mark in file.draws.items()}, dtype=object)
         designs = designs.reindex(file.labels.index)
         samples.append(Sample(file.name, file.labels[designs.isna()], stated, False))
-        samples += [Sample(file.name, file.labels[designs == design], design, True) for design in (RANDOM, BY_SCORE)]
+        on_sheet = file.labels[designs.notna()]
+        cases_alone = _cases_alone(file.name, on_sheet)
+        samples.append(Sample(file.name, on_sheet[cases_alone], CASE_CONTROL, True))
+        for design in (RANDOM, BY_SCORE):
+            samples.append(Sample(file.name, file.labels[designs == design].drop(columns=cases_alone), design, True))
     samples.sort(key=lambda sample: (*DESIGNS, None).index(sample.design))
     distinct: list[Sample] = []
     for sample in samples:
@@ -52,6 +60,16 @@ def samples_of(files: Sequence[LabelFile], sampling: Sampling = None) -> list[Sa
         if labels.notna().any(axis=None):
             distinct.append(sample._replace(labels=labels.dropna(how="all")))
     return distinct
+
+
+def _cases_alone(file: str, labels: pd.DataFrame) -> pd.Index:
+    """The conditions whose reviewer seems to have marked the cases, and left the other charts blank."""
+    names = labels.columns[((labels == 1).sum() >= FEWEST_MARKED) & ~(labels == 0).any() & labels.isna().any()]
+    for name in names:
+        log.warning(
+            "%s: only cases of %r are filled in. Write 0 for each chart that was read and is no case.", file, name
+        )
+    return names
 
 
 def _design(patient: str, mark: str) -> str:

@@ -15,6 +15,7 @@ from phenomix.models.phenotyper.accuracy import ACCURACY_COLUMNS, auroc_with_int
 from phenomix.models.phenotyper.classifier import StackedClassifier
 from phenomix.models.phenotyper.cross_validation import OutOfFold
 from phenomix.models.phenotyper.designs import designs_of
+from phenomix.models.phenotyper.leakage import first_copies
 from phenomix.models.phenotyper.learners.base import Prior, Task
 from phenomix.models.phenotyper.priors import silver_belief, stacking_priors
 from phenomix.models.phenotyper.silver import Silver
@@ -52,7 +53,7 @@ def calibrate(
     silver_weights = np.column_stack([silver.weights.get(name, np.zeros(len(task.conditions))) for name in names])
     silver_scores = _combined(out_of_fold.scores, silver_weights)
     belief = silver_belief(silver_scores[scored], labels[scored]) * np.isfinite(silver.sd)
-    priors = stacking_priors([out_of_fold.origins[name] for name in names], task.n_cases, belief)
+    priors = stacking_priors([out_of_fold.origins[name] for name in names], task, belief)
     unlabelled = list(map(prevalence.Unlabelled, silver.log_odds, silver.sd, belief))
 
     def by_learner(weights: np.ndarray) -> np.ndarray:
@@ -82,8 +83,9 @@ def calibrate(
     cohort[rows] = np.where(example_weights > 0, scores[rows], cohort[rows])
     classifier.intercept = prevalence.intercepts_of(cohort[labelled.representative], table["prevalence"])
 
-    honest = _nested(priors, data, out_of_fold.folds[rows]) if read.sum(axis=0).min() < NESTED_LABELS else scores[rows]
-    accuracy = [auroc_with_interval(score, label) for score, label in zip(honest.T, labels[rows].T, strict=True)]
+    nested = _nested(priors, data, out_of_fold.folds[rows]) if read.sum(axis=0).min() < NESTED_LABELS else scores[rows]
+    _, once = np.unique(first_copies(task.corpus.counts)[rows], return_index=True)  # A copy is no further evidence.
+    accuracy = list(map(auroc_with_interval, nested[once].T, labels[rows[once]].T))
     return Calibrated(classifier, table, samples, pd.DataFrame(accuracy, task.conditions, ACCURACY_COLUMNS))
 
 

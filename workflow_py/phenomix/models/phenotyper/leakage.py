@@ -6,19 +6,20 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
+from scipy.special import bdtrc
 
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, key, name_of
 from phenomix.models.phenotyper.supervision import listed
 from phenomix.records.cohort import Cohort
-from phenomix.records.labels import read_split
-from phenomix.records.sampling import Sample
+from phenomix.records.labels import Labels, read_label_files, read_split
+from phenomix.records.sampling import Sample, samples_of
 
 log = logging.getLogger(__name__)
 
-# Labels count as made from some codes if nearly all who have the codes are cases, and either those are most of the
+# Labels count as made from some codes if most who have the codes are cases, and either those are most of the
 # cases or chance would not do it. These limits are loose by judgement: hiding costs little, and a leak much.
-LEAST_PPV, LEAST_SENSITIVITY, CHANCE = 0.9, 0.5, 0.01
+LEAST_PPV, LEAST_SENSITIVITY, CHANCE = 0.75, 0.5, 0.01
 FEWEST_TOKENS = 5  # Shorter records are often identical by chance.
 
 
@@ -54,7 +55,9 @@ def coded_conditions(cohort: Cohort, samples: Sequence[Sample]) -> list[str]:
     found = np.zeros(len(conditions), bool)
     for labels in suspect:
         found |= conditions.map(key).isin(labels.dropna(axis="columns", how="all").columns.map(key))
-        found |= _follow(labels.to_numpy(), coded[cohort.patients.get_indexer(labels.index)]).any(axis=1)
+        of_labelled = coded[cohort.patients.get_indexer(labels.index)]
+        found |= _follow(labels.to_numpy(), of_labelled).any(axis=1)
+        found |= _mirror(labels.to_numpy(), of_labelled).any(axis=1)
     return sorted(conditions[found])
 
 
@@ -64,7 +67,24 @@ def _follow(labels: np.ndarray, coded: csr_array) -> np.ndarray:
     coded_cases, coded_known = coded.T @ cases, coded.T @ known
     share = cases.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
     most_cases = coded_cases >= LEAST_SENSITIVITY * cases.sum(axis=0)
-    return (coded_cases > 0) & (coded_cases >= LEAST_PPV * coded_known) & (most_cases | (share**coded_cases < CHANCE))
+    return (
+        (coded_cases > 0)
+        & (coded_cases >= LEAST_PPV * coded_known)
+        & (most_cases | (bdtrc(coded_cases - 1, coded_known.astype(int), share) < CHANCE))
+    )
+
+
+def _mirror(labels: np.ndarray, coded: csr_array) -> np.ndarray:
+    """The same for labels that were turned round, as in "no diabetes". Only the codes of most controls count."""
+    controls = (labels == 0).astype(float)
+    return _follow(1 - labels, coded) & (coded.T @ controls >= LEAST_PPV * controls.sum(axis=0))
+
+
+def seen_definitions(vocabulary: pd.DataFrame, cohort: Cohort, labels: Labels) -> list[str]:
+    """The conditions whose codes these labels may have been made from, although a model's `vocabulary` has them."""
+    seen = set(cohort.definitions.merge(vocabulary[["source", "token"]].astype(object))["condition"])
+    samples = samples_of(read_label_files(labels, cohort.patients)) if seen else []
+    return [name for name in coded_conditions(cohort, samples) if name in seen]
 
 
 def first_copies(counts: csr_array) -> np.ndarray:

@@ -16,6 +16,7 @@ DRAWN_SHOWN = 10
 DRAWN = {
     (RANDOM, "recorded"): "drawn at random, as the sheet records",
     (BY_SCORE, "recorded"): "picked by a model, as the sheet records",
+    (CASE_CONTROL, "recorded"): "taken as cases alone, since no control is filled in",
     (RANDOM, "stated"): "a random sample, as you stated",
     (BY_SCORE, "stated"): "picked by their records, as you stated",
     (CASE_CONTROL, "stated"): "cases and controls sought apart, as you stated",
@@ -23,15 +24,30 @@ DRAWN = {
     (BY_SCORE, "inferred"): "taken as picked by their records, since even the controls score unusually high",
     (CASE_CONTROL, "inferred"): "taken as cases and controls sought apart, since they are clearly no random sample",
 }
-BASES = {"seeds": "from the seeds alone", "name": "from the name alone", "nothing": "a guess", "stated": "as stated"}
+BASES = {
+    "seeds": "from the seeds alone",
+    "name": "from the name alone",
+    "weak name": "a guess",
+    "nothing": "a guess",
+    "stated": "as stated",
+}
 
 
 def warn_of_weak_labels(prevalence: pd.DataFrame, samples: pd.DataFrame, accuracy: pd.DataFrame) -> None:
     counts = samples.groupby("condition")[["cases", "controls"]].sum()
-    no_case = prevalence.index[prevalence["basis"] == "nothing"].union(counts.index[counts["cases"] == 0])
-    if len(no_case):
-        verb = "has" if len(no_case) == 1 else "have"
-        log.warning("%s %s no case, so little is known but the name and any seeds.", _quoted(no_case), verb)
+    if len(unknown := prevalence.index[prevalence["basis"].isin(["nothing", "weak name"])]):
+        log.warning(
+            "Nothing in these records is close to the name %s, so the probabilities mean little. Check the "
+            "spelling, or give seeds or labels.",
+            _quoted(unknown),
+        )
+    if len(no_case := counts.index[counts["cases"] == 0]):
+        log.warning(
+            "%s %s no case among the labels, which is taken to mean that it is rare unless you chose these as "
+            "controls and say so with --sampling case-control.",
+            _quoted(no_case),
+            "has" if len(no_case) == 1 else "each have",
+        )
     judged = counts.min(axis="columns").reindex(accuracy.index) >= ENOUGH_TO_JUDGE
     if len(no_signal := accuracy.index[judged & (accuracy["lower"] <= 0.5)]):
         log.warning(
@@ -63,6 +79,8 @@ def account(model: CalibratedClassifier) -> list[str]:
         if name in accuracy.dropna().index:
             line += "; cross-validated AUROC {:.2f} ({:.2f} to {:.2f})".format(*accuracy.loc[name])
         lines.append(line)
+        if basis == "weak name":
+            continue
         if drawn := model.name_tokens_.loc[model.name_tokens_["condition"] == name, "token"].unique().tolist():
             lines.append(f"    Its name drew: {', '.join(drawn[:DRAWN_SHOWN])}.")
     if len(prevalence) > MOST_LINES:

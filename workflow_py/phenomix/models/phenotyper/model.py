@@ -1,6 +1,7 @@
 """A stack of base learners, SS3M among them, with calibrated probabilities. docs/phenotyper.md has the method."""
 
 from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Self
@@ -24,7 +25,7 @@ from phenomix.models.topics.ss3m import SS3M
 from phenomix.records.cohort import CODED, Cohort
 from phenomix.records.labels import Labels
 from phenomix.records.sampling import Sampling
-from phenomix.text.encoder import encoder_folder
+from phenomix.text.encoder import NONE, encoder_folder
 from phenomix.text.reader import Reader
 
 if TYPE_CHECKING:
@@ -58,6 +59,16 @@ class Phenotyper(Estimator):
     def __post_init__(self) -> None:
         self.last_training: Training | None = None  # Kept for `warm_start`. It has rows of patients, and is not saved.
 
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted model to one file, without this machine's paths: `encoder_` and `samples_` say enough."""
+        portable = copy(self)
+        portable.encoder = NONE if str(self.encoder).lower() == NONE else None
+        portable.sampling = None if isinstance(self.sampling, Mapping) else self.sampling
+        Estimator.save(portable, path)
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"last_training": None}
+
     @property
     def phenotypes_(self) -> dict[str, pd.DataFrame]:
         return self.ss3m_.phenotypes_
@@ -87,10 +98,10 @@ class Phenotyper(Estimator):
     @property
     def keywords_(self) -> pd.DataFrame:
         """`condition, source, token, rare, kind`: the tokens of `keyword_rule`, each a "seed" or from the "name"."""
-        rows, columns = self.matches_.rule().nonzero()
-        kinds = np.where(self.matches_.seeds.sum(axis=0) > 0, "seed", "name")
+        rows, columns = self.keyword_matrices_.rule().nonzero()
+        kinds = np.where(self.keyword_matrices_.seeds.sum(axis=0) > 0, "seed", "name")
         tokens = self.vocabulary_.iloc[rows].reset_index(drop=True)
-        tokens.insert(0, "condition", self.matches_.conditions[columns])
+        tokens.insert(0, "condition", self.keyword_matrices_.conditions[columns])
         return tokens.assign(kind=kinds[columns]).sort_values("condition", kind="stable", ignore_index=True)
 
     def fit(
@@ -129,7 +140,7 @@ class Phenotyper(Estimator):
             training.fit_with_labels()
             self.name_tokens_ = training.name_tokens()
         self.last_training = training if self.warm_start else None
-        self.conditions_, self.matches_, self.hidden_ = training.conditions, training.keywords, training.hidden
+        self.conditions_, self.keyword_matrices_, self.hidden_ = training.conditions, training.keywords, training.hidden
         self.ss3m_, self.classifiers_, self.idf_ = training.ss3m, training.classifiers, training.corpus.idf
         self.prevalence_ = pd.concat(training.prevalences).loc[self.conditions_]
         self.samples_, self.accuracy_ = training.samples, training.accuracy
@@ -181,7 +192,7 @@ class Phenotyper(Estimator):
     def keyword_rule(self, cohort: Cohort, conditions: Sequence[str] | None = None) -> pd.DataFrame:
         """Patients by conditions: whether the record has a seed or, without seeds, the condition's name."""
         names = self._named(conditions)
-        rule = self.matches_.rule()[:, self.matches_.conditions.get_indexer(names)]
+        rule = self.keyword_matrices_.rule()[:, self.keyword_matrices_.conditions.get_indexer(names)]
         return pd.DataFrame((self._bags(cohort).counts @ rule).toarray() > 0, cohort.patients, names)
 
     def token_weights(self, condition: str) -> pd.DataFrame:

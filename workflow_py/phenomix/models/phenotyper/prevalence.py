@@ -22,7 +22,8 @@ from phenomix.records.sampling import CASE_CONTROL, RANDOM
 
 LOG_ODDS = np.linspace(-11, 8, 951)  # The prevalences that a posterior is worked out for.
 STEP = LOG_ODDS[1] - LOG_ODDS[0]
-COARSE = LOG_ODDS[::10]  # A log likelihood is smooth, so it is evaluated at these and interpolated.
+STRIDE = 10
+COARSE = LOG_ODDS[::STRIDE]  # A log likelihood is smooth, so it is evaluated at these and interpolated.
 N_BINS = 200  # Of scores.
 # The rest were chosen on the validation patients of five real cohorts, and on simulations from 0.3% to 70%.
 LOG_SLOPES, LOG_SLOPE_SD = np.linspace(-0.9, 0.9, 7), 0.35  # Few labels leave the scale of the scores this unsure.
@@ -30,13 +31,14 @@ LOG_SLOPES, LOG_SLOPE_SD = np.linspace(-0.9, 0.9, 7), 0.35  # Few labels leave t
 SHAPES = 1 / 3, 3 / 4
 SPREADS = np.array([0.6, 0.8, 1.1, 1.6, 2.4])  # Equally likely SDs of the log-odds of a study's conditions.
 OUTLIERS = 0.1  # The chance that a condition is unlike the others.
-TAIL = 4  # The degrees of freedom of the estimate without labels, which may be far off.
+# The estimate without labels may be far off, so it is a t distribution, scaled to about the normal's 95% interval.
+TAIL, T_SCALE = 4, 0.8
 # Not all who score like the surest cases of a rare condition are cases, and a few controls cannot show how many.
 # The likeliest ceiling rises through CEILINGS as the cases' mean rank in the cohort rises through CASE_RANKS.
 CASE_RANKS, CEILINGS, CEILING_FACTORS = (0.78, 0.92), (0.35, 1), np.array([0.7, 1, 1.4])
 CEILING_FADE = 5  # The ceiling nears 1 as (1 - prevalence) to this power nears 0, so it is always above the prevalence.
 # Charts that are not random tell the prevalence only through the logistic form, which is never exact.
-MODELLED_WEIGHT = 0.7
+MODELLED_WEIGHT, CASES_ALONE_WEIGHT = 0.7, 0.4
 # Beside labels, the estimate without them is taken to be this much less precise, and this often beside the point.
 SILVER_INFLATION, SILVER_FAILURES = 1.3, 0.15
 # The stack was fitted to the same labels, so the interval comes from the posterior to this power. At 1 it covered 90%.
@@ -127,14 +129,15 @@ def log_likelihood(evidence: Evidence) -> np.ndarray:
     from scipy.interpolate import CubicSpline
 
     cohort, scores, labels, designs, unscored, n_patients = evidence
-    case_control, weights = designs == CASE_CONTROL, np.where(designs == RANDOM, 1, MODELLED_WEIGHT)
+    modelled = MODELLED_WEIGHT if (labels == 0).any() else CASES_ALONE_WEIGHT
+    case_control, weights = designs == CASE_CONTROL, np.where(designs == RANDOM, 1, modelled)
     cases, controls = (_binned(scores[labels == label], weights[labels == label]) for label in (1, 0))
     ceilings = _ceilings(cohort, scores[labels == 1]) if case_control.any() else np.ones(1)
     slope_prior = -((LOG_SLOPES / LOG_SLOPE_SD) ** 2) / 2
     by_slope = np.array([_of_labels(cohort, cases, controls, slope, ceilings) for slope in np.exp(LOG_SLOPES)])
     prospective = logsumexp(CubicSpline(COARSE, by_slope, axis=1)(LOG_ODDS) + slope_prior[:, None], axis=0)
     sought = np.array([(labels[case_control] == label).sum() for label in (1, 0)])
-    total = prospective - _log_binomial(*(MODELLED_WEIGHT * sought))
+    total = prospective - _log_binomial(*(modelled * sought))
     if (designs == RANDOM).all():
         total += _log_binomial(*unscored)
     # There are no fewer cases, or controls, than were found. A step's leeway leaves some of the grid if that is all.
@@ -168,10 +171,10 @@ def _log_prior() -> np.ndarray:
 
 
 def _log_silver(silver: Unlabelled) -> np.ndarray:
-    """What turns the prior into the estimate without labels: a t distribution with about its 95% interval."""
+    """What turns the prior into the estimate without labels."""
     if not np.isfinite(silver.sd):
         return np.zeros(len(LOG_ODDS))
-    student = -(TAIL + 1) / 2 * np.log1p(((LOG_ODDS - silver.log_odds) / max(0.8 * silver.sd, STEP)) ** 2 / TAIL)
+    student = -(TAIL + 1) / 2 * np.log1p(((LOG_ODDS - silver.log_odds) / max(T_SCALE * silver.sd, STEP)) ** 2 / TAIL)
     ratio = np.exp(student - logsumexp(student) - _log_prior())
     return np.log(silver.belief * ratio + 1 - silver.belief + 1e-300)
 
@@ -185,7 +188,7 @@ def _log_pooled_priors(likelihoods: np.ndarray) -> np.ndarray:
     components = (1 - OUTLIERS) * normals.reshape(-1, len(LOG_ODDS)) + OUTLIERS * prior
     # Twenty cases can be sought only where there are twenty, so that much is no evidence about the other conditions.
     support = np.log(softmax(likelihoods, axis=1) @ components.T / (np.isfinite(likelihoods) @ components.T))
-    others = support.sum(axis=0) - support + np.tile(_log_prior()[::10], len(SPREADS))
+    others = support.sum(axis=0) - support + np.tile(_log_prior()[::STRIDE], len(SPREADS))
     return np.log(softmax(others, axis=1) @ components)
 
 

@@ -5,33 +5,39 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit, log_expit, logit, logsumexp, softmax
 
-from phenomix.models.phenotyper.learners.base import BaseLearner, Prior
+from phenomix.models.phenotyper.learners.base import BaseLearner, Prior, Task
 
-# These were chosen on validation patients, where halving or doubling the first changed no AUROC by over 0.002.
-HALF_WAY_CASES = 4  # With this many cases, half the stack goes to the learners that use labels.
+# These were chosen on validation patients.
+# With so many cases, half the stack goes to the learners that use labels: beside a name, and beside seeds.
+HALF_WAY_CASES = 4, 12
 SILVER_SDS = 0.4, 0.4  # Of the weight of the model without labels: common to all conditions, and each one's own.
 # The equally likely shares of a study's names or seeds that point to the conditions which its labels mean.
-APT_SHARES = np.array([0.02, 0.7, 0.9, 0.98, 0.98])
-SLOPES = np.array([0.25, 0.5, 0.75, 1, 1.5])  # Equally likely, for the log-odds of a name that is apt.
+INFORMATIVE_SHARES = np.array([0.02, 0.7, 0.9, 0.98, 0.98])
+SLOPES = np.array([0.25, 0.5, 0.75, 1, 1.5])  # Equally likely, for the log-odds of a name that is informative.
 ENOUGH_LABELS = 2000  # To settle whether it is.
 
 
-def stacking_priors(learners: Sequence[BaseLearner], n_cases: np.ndarray, belief: np.ndarray) -> list[Prior]:
+def stacking_priors(learners: Sequence[BaseLearner], task: Task, belief: np.ndarray) -> list[Prior]:
     """Each learner's, and last that of the model without labels. `belief` is by condition, from `silver_belief`."""
-    credit = np.minimum(belief / APT_SHARES.mean(), 1)  # Full, until the labels speak against it.
-    share = n_cases / (n_cases + HALF_WAY_CASES * credit + 1e-9)
+    discount = np.minimum(belief / INFORMATIVE_SHARES.mean(), 1)  # 1, until the labels speak against it.
+    half_way = np.where(task.seeds.any(axis=0), HALF_WAY_CASES[1], HALF_WAY_CASES[0])
+    share = task.n_cases / (task.n_cases + half_way * discount + 1e-9)
     priors = []
     for learner in learners:
-        from_names = not (learner.SUPERVISED or learner.PRIOR.signed)
-        priors.append(learner.PRIOR._replace(typical=learner.PRIOR.typical * share * (credit if from_names else 1)))
-    return [*priors, Prior((1 - share) * credit, *SILVER_SDS)]
+        # A signed score, such as the record's length, is pooled over conditions and needs no case of this one.
+        factor = np.ones(len(share)) if learner.PRIOR.signed else share if learner.SUPERVISED else share * discount
+        priors.append(learner.PRIOR._replace(typical=learner.PRIOR.typical * factor))
+    return [*priors, Prior((1 - share) * discount, *SILVER_SDS)]
 
 
 def silver_belief(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """For each condition, the probability that its score without labels bears on its labels. A name may mislead."""
     log_factors = np.array([_log_bayes_factor(*pair) for pair in zip(scores.T, labels.T, strict=True)])
-    apt, inapt = np.log(APT_SHARES)[:, None] + log_factors, np.log1p(-APT_SHARES)[:, None]
-    return softmax(np.logaddexp(apt, inapt).sum(axis=1)) @ expit(apt - inapt)
+    informative, uninformative = (
+        np.log(INFORMATIVE_SHARES)[:, None] + log_factors,
+        np.log1p(-INFORMATIVE_SHARES)[:, None],
+    )
+    return softmax(np.logaddexp(informative, uninformative).sum(axis=1)) @ expit(informative - uninformative)
 
 
 def _log_bayes_factor(scores: np.ndarray, labels: np.ndarray) -> float:

@@ -60,6 +60,14 @@ NAME_WEIGHT, NAME_BIAS, NAME_SD = 1.7, 0.2, 1.0
 # Tokens that spell a name go from counting for nothing to counting as seeds, between these correlations with the
 # encoder's score. Most only share a word with the name, and a lower start cost up to 0.02 of AUROC.
 AGREEMENT = 0.7, 0.95
+# A name goes from absent to present as its nearest token's relevance rises between these. Of 31 conditions that their
+# cohorts had, all reached 6.5; of 27 absent or meaningless names, 24 stayed under 6.
+NEAREST_RELEVANCE = 5.5, 7
+ABSENT_LOG_ODDS, ABSENT_SD = -5, 2.5  # Rare if it is there at all, and very unsure.
+# Without an encoder a name has only the tokens that share a stem with it. Taken as seeds they cost 0.09 of AUROC on
+# coded records, so they get these weights, and count only in part as seeds even where they spell the whole name.
+SPELLING_WEIGHTS = {"keywords": 0.4, "keyword enrichment": 0.7, "length": 0.25}
+SPELLING_BIAS, SPELLING_SD, SPELLED_SHARE = 0.6, 1.3, 0.5
 
 
 class Silver(NamedTuple):
@@ -72,17 +80,17 @@ class Silver(NamedTuple):
 
 def fit_silver(task: Task, scores: Mapping[str, np.ndarray]) -> Silver:
     """`scores` has the asinh of each unsupervised learner's score, as patients by conditions."""
-    by_keywords, by_encoder = _keyword_share(task, scores), _has_encoder(task, scores)
-    first, second = _from_keywords(task, scores, by_keywords > 0), _from_encoder(task, scores)
-    by_encoder = by_encoder * (1 - by_keywords)
+    by_keywords = _keyword_share(task, scores)
+    first, second = _from_keywords(task, scores, by_keywords > 0), _from_name(task, scores)
 
-    def averaged(of_keywords: np.ndarray, of_encoder: np.ndarray) -> np.ndarray:
-        return by_keywords * of_keywords + by_encoder * of_encoder
+    def averaged(of_keywords: np.ndarray, of_name: np.ndarray) -> np.ndarray:
+        return by_keywords * of_keywords + (1 - by_keywords) * of_name
 
     log_odds = averaged(first.log_odds, second.log_odds)
     variance = averaged(*(part.sd**2 + (part.log_odds - log_odds) ** 2 for part in (first, second)))
     weights = {name: averaged(first.weights[name], second.weights[name]) for name in scores}
-    return Silver(weights, log_odds, np.where(by_keywords + by_encoder > 0, np.sqrt(variance), np.inf))
+    informed = task.keywords.any(axis=0) | _has_encoder(task, scores)
+    return Silver(weights, log_odds, np.where(informed, np.sqrt(variance), np.inf))
 
 
 def _blank(task: Task, scores: Mapping[str, np.ndarray]) -> Silver:
@@ -96,23 +104,33 @@ def _has_encoder(task: Task, scores: Mapping[str, np.ndarray]) -> np.ndarray:
 
 
 def _keyword_share(task: Task, scores: Mapping[str, np.ndarray]) -> np.ndarray:
-    """By condition, from 0 to 1: how far the answer rests on the keywords, and not on the encoder alone."""
-    share = task.keywords.any(axis=0).astype(float)
-    named = (share > 0) & _has_encoder(task, scores) & ~task.seeds.any(axis=0)
+    """By condition, from 0 to 1: how far the answer rests on the mixture of the keywords, and not on the name."""
+    seeded = task.seeds.any(axis=0)
+    share = np.where(seeded, 1, SPELLED_SHARE * (task.name_matches >= 1).any(axis=0))
+    named = task.keywords.any(axis=0) & _has_encoder(task, scores) & ~seeded
     if named.any():
         spelled, encoded = (standard(np.sinh(scores[name][:, named])) for name in ("keywords", ENCODER))
         share[named] = np.interp((spelled * encoded).mean(axis=0), AGREEMENT, [0, 1])
     return share
 
 
-def _from_encoder(task: Task, scores: Mapping[str, np.ndarray]) -> Silver:
+def _from_name(task: Task, scores: Mapping[str, np.ndarray]) -> Silver:
     """The prevalence is that of a yes-or-no variable as skewed as the score, since skewness = -2 sinh(log-odds / 2)."""
-    silver = _blank(task, scores)
+    silver, encoded = _blank(task, scores), _has_encoder(task, scores)
+    for name, weight in SPELLING_WEIGHTS.items():
+        silver.weights[name][~encoded] = weight
+    score = scores["keyword enrichment"]
     if ENCODER in scores:
-        skewness = np.mean(standard(np.sinh(scores[ENCODER], dtype=float)) ** 3, axis=0)
-        silver.weights[ENCODER][:] = NAME_WEIGHT
-        silver.log_odds[:] = -2 * np.arcsinh(skewness / 2) - NAME_BIAS
-        silver.sd[:] = NAME_SD
+        silver.weights[ENCODER][encoded] = NAME_WEIGHT
+        score = np.where(encoded, scores[ENCODER], score)
+    skewness = np.mean(standard(np.sinh(score, dtype=float)) ** 3, axis=0)
+    silver.log_odds[:] = -2 * np.arcsinh(skewness / 2) + np.where(encoded, -NAME_BIAS, SPELLING_BIAS)
+    silver.sd[:] = np.where(encoded, NAME_SD, SPELLING_SD)
+    # Some token is always the nearest to a name, even to that of a disease which nobody here has.
+    unspelled = encoded & ~(task.name_matches >= 1).any(axis=0)
+    absent = unspelled * np.interp(task.relevance.max(axis=0), NEAREST_RELEVANCE, [1, 0])
+    silver.log_odds[:] += absent * np.minimum(ABSENT_LOG_ODDS - silver.log_odds, 0)
+    silver.sd[:] += absent * (ABSENT_SD - silver.sd)
     return silver
 
 

@@ -55,16 +55,15 @@ class Training:
         self, model: "Phenotyper", cohort: Cohort, given: Supervision, strike: Strike, part: tuple[int, int]
     ) -> None:
         earlier = model.last_training if model.warm_start else None
-        self.rng, self.stated = (
-            np.random.default_rng(model.random_state),
-            stated_prevalences(model.prevalence, given.conditions),
-        )
+        self.rng = np.random.default_rng(model.random_state)
+        self.stated = stated_prevalences(model.prevalence, given.conditions)
         self.hidden = hidden_conditions(cohort, given.samples, model.defining_codes)
         self.inputs = cohort, given.phrases  # A Cohort equals only itself.
         self.cohort: Cohort = (
             earlier.cohort if earlier and earlier.inputs == self.inputs else cohort.learn(given.phrases)
         )
         vocabulary = self.cohort.vocabulary(model.coded, self.hidden)
+        vocabulary = given.without_struck(vocabulary, strike)
         require_tokens(vocabulary)
 
         labels = given.labels.sort_index(axis="columns")

@@ -13,6 +13,8 @@ from phenomix.models.phenotyper.learners import fit_learners
 from phenomix.models.phenotyper.learners.base import Task
 from phenomix.models.phenotyper.silver import Silver, fit_silver
 
+WEAK_SD = 2  # Of the prevalence's log-odds. A name gets this only if nothing in the records is near it.
+
 
 class WithoutLabels(NamedTuple):
     silver: Silver
@@ -30,7 +32,9 @@ def fit_without_labels(task: Task, stated: Mapping[str, float]) -> WithoutLabels
     informed = np.isfinite(silver.sd)
     priors = map(prevalence.Unlabelled, silver.log_odds, silver.sd)
     estimates = np.array([prevalence.without_labels(prior) for prior in priors])
-    bases = np.where(informed, np.where(task.seeds.any(axis=0), "seeds", "name"), "nothing")
+    bases = np.select(
+        [task.seeds.any(axis=0), silver.sd < WEAK_SD, informed], ["seeds", "name", "weak name"], "nothing"
+    )
     table = prevalence.table(task.conditions, estimates, bases.tolist(), stated)
 
     classifier = StackedClassifier.of(learners, pd.DataFrame(silver.weights, task.conditions, dtype=float))

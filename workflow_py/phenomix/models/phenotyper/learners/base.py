@@ -102,7 +102,15 @@ class Task:
 
     def with_examples(self, examples: Examples, corpus: Corpus) -> Self:
         unsupervised = {learner: scores for learner, scores in self.done.items() if not learner.SUPERVISED}
-        return replace(self, corpus=corpus, examples=examples, done=unsupervised)
+        other = replace(self, corpus=corpus, examples=examples, done=unsupervised)
+        other.relevance = self.relevance
+        return other
+
+    @cached_property
+    def relevance(self) -> np.ndarray:
+        """How near the encoder puts each token to each name. It is -inf for a struck token, and 0 with no encoder."""
+        relevance = 0 * self.seeds if self.encoder is None else self.encoder.relevance(self.conditions)
+        return np.where(self.struck, -np.inf, relevance)
 
     @cached_property
     def keywords(self) -> np.ndarray:
@@ -122,6 +130,8 @@ class Task:
         """Mean 0 and variance 1 over the corpus, which makes learners, conditions and folds comparable."""
         if block in TOKEN_BLOCKS and self.struck.any():
             weights = csc_array(weights * ~self.struck) if issparse(weights) else weights * ~self.struck
+        if block == "topics":  # A phenotype would bring a struck token back in.
+            weights = weights * ~self.struck.any(axis=0)
         scores = LinearScore(block, weights.astype(np.float32), np.zeros(1, np.float32))(self.corpus)
         mean, sd = scores.mean(axis=0, dtype=float), scores.std(axis=0, dtype=float)
         scale = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 1e-5 * np.abs(mean) + TINY)

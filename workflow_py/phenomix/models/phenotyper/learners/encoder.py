@@ -15,9 +15,8 @@ N_WEIGHTS = 1000  # Stored for each condition. With 300, broad categories of dis
 def fit(task: Task) -> Scores:
     if task.encoder is None:
         return {}
-    relevance = np.where(task.struck, -np.inf, task.encoder.relevance(task.conditions))
-    linked = token_weights(relevance)
-    suited = suitability(relevance) * linked.any(axis=0)
+    linked = token_weights(task.relevance)
+    suited = suitability(task.relevance) * linked.any(axis=0)
     first = task.standardised("tfidf", (suited > 0) * task.corpus.lsa_smoothed(linked))
     enrichment = task.corpus.log_enrichment(soft_labels(first(task.corpus)))
     # Favouring the tokens that suit the name keeps self-training from drifting to whatever is common among the ill.

@@ -21,7 +21,7 @@ def fit(task: Task) -> Scores:
     linker = task.encoder
     if linker is None:
         return {}
-    scale = suitability(np.where(task.struck, -np.inf, linker.relevance(task.conditions)))
+    scale = suitability(task.relevance)
     scale /= np.sqrt(np.mean(scale**2, axis=0)) + TINY
 
     def covariance(weights: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ def fit(task: Task) -> Scores:
     return {"length": length_score(task, 0)}
 
 
-def length_score(task: Task, column: int) -> LinearScore:
+def length_score(task: Task, column: int, wanted: np.ndarray | bool = True) -> LinearScore:
     weights = np.zeros((task.corpus.lengths.shape[1], len(task.conditions)))
-    weights[column] = 1
+    weights[column] = wanted
     return task.standardised("lengths", weights)

@@ -5,7 +5,7 @@ import numpy as np
 from phenomix.models.phenotyper.learners import adaptive_ridge, lsa_prior, ridge, self_training
 from phenomix.models.phenotyper.learners.base import Prior, Scores, Task
 
-PRIOR = Prior(0.05, 0.15, 0.1, signed=True)
+PRIOR = Prior(0.08, 0.15, 0.1, signed=True)
 SUPERVISED = True
 LEAST_CORRELATION = 0.1  # Even unrelated conditions have being ill in common. Chosen on validation patients.
 
