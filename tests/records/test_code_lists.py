@@ -28,7 +28,8 @@ def diagnoses(*codes):
         "icd10pcs": ["ICD10PCS", "http://www.cms.gov/Medicare/Coding/ICD10"],
         "snomed": ["SNOMED CT", "http://snomed.info/sct"],
         "concept": ["concept_id", "OMOP"],
-        "icdo3": ["ICDO3"],
+        "icdo": ["ICDO3"],
+        "meddra": ["MedDRA"],
     }.items(),
 )
 def test_the_names_of_a_system(name, spellings):

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from phenomix import Cohort, InputError
+from phenomix.sources.doubts import doubt_in
 
 HEART_FAILURE = "Congestive heart failure, nonhypertensive"
 CONCEPTS = [
@@ -219,3 +220,83 @@ def test_phecodes_on_the_demo_agree_with_a_plain_join(data, run):
     assert out.labels.shape == (100, 3612)
     assert set(out.labels.stack()[lambda labels: labels == 1].index) == expected
     assert out.labels["Type 2 diabetes (EM_202.2)"].notna().all()
+
+
+def test_a_diagnosis_that_nothing_names_is_no_token_but_leaves_the_label_blank(omop, run):
+    rows = [*bare("I10", "I10", "I10"), (1, 0, 0, ""), (2, 0, 0, "", 32902)]
+    omop(condition=rows, more=["condition_status_concept_id"])
+    out = run("omop", ccs=[108])
+    assert out.answers == {HEART_FAILURE: "??0"}
+    assert set(out.events.query("source == 'diagnoses'")["token"]) == {"essential (primary) hypertension"}
+
+
+@pytest.mark.parametrize(
+    ("status", "answer"),
+    [
+        *((doubt, "0") for doubt in ("FAM_HX", "Family Hx", "Mother", "RULED_OUT", "query", "Working diagnosis", "RO")),
+        *((doubt, "0") for doubt in ("Questionable", "not present", "History of family member diseases", "Deleted")),
+        *((sure, "1") for sure in ("Confirmed", "Resolved", "Present on admission", "per mother", "familial", "A")),
+    ],
+)
+def test_spellings_of_doubt(status, answer):
+    assert (doubt_in(status) is None) == (answer == "1")
+
+
+def test_doubt_in_the_source_value_itself(omop, run):
+    values = ("r/o CHF", "?I50.9", "dyspnea and edema, possible CHF", "CHF", "I50.9")
+    omop(condition=[(patient, 11, 21, value) for patient, value in enumerate(values)])
+    assert run("omop", ccs=[108]).answers == {HEART_FAILURE: "00?11"}
+
+
+def test_a_family_history_in_snomed_labels_nobody(omop, run):
+    observed = [(1, 31, 11, ""), (2, 31, 0, "84114007"), (3, 11, 0, "", "", "absent")]
+    condition = [*((patient, 14, 14, "") for patient in (1, 2, 3)), (4, 11, 11, "")]
+    omop(observation=observed, condition=condition, more=["value_as_concept_id", "value_as_string"])
+    assert run("omop", code_lists=listed(("Failure", "84114007", "snomed"))).answers == {"Failure": "0001"}
+
+
+def test_a_source_value_may_name_its_system_or_its_title(omop, run):
+    observed = bare("ICD10CM:I50.9", "ICD9:4280", "I50.9 Heart failure", "I10, I50.1", "OPCS4:I50.9")
+    omop(condition=[*bare(*["ICD-10: I10"] * 5), (6, 0, 0, "ICD10|I509")], observation=observed)
+    assert run("omop", ccs=[108]).answers == {HEART_FAILURE: "111101"}
+
+
+def test_primary_care_codes_and_british_procedures_are_not_icd(omop, run):
+    omop(condition=bare("K77", "K86", "R96"))  # In ICPC: heart failure, hypertension and asthma.
+    assert run("omop", ccs=[108]).answers == {HEART_FAILURE: "???"}
+    omop(condition=bare(*["I10"] * 3), procedure=bare("K40.1", "W37.1", "J18.3"))  # In ICD the first is a hernia.
+    assert run("omop", ccs=[143]).answers == {"Abdominal hernia": "?00"}
+
+
+def test_a_number_beside_a_concept_of_a_drug_or_lab_is_not_icd(omop, run):
+    omop(condition=bare("I10"), drug=[(1, 51, 0, "428.0")])
+    assert run("omop", ccs=[108]).answers == {HEART_FAILURE: "0"}
+
+
+def test_a_local_diagnosis_that_lasts_a_moment_is_still_a_diagnosis(omop, run):
+    noon = "2020-01-01 12:00:00"
+    rows = [*bare("I10"), (1, 0, 2000000002, "77001", noon, noon)]
+    omop(condition=rows, more=["condition_start_datetime", "condition_end_datetime"])
+    assert run("omop", ccs=[108]).answers == {HEART_FAILURE: "?"}
+
+
+def test_groupings_of_diagnoses_are_hidden_however_they_are_filed(omop, run):
+    observed = [(1, 77, 0, "", 41), (1, 0, 0, "HCC85"), (1, 0, 0, "phecode:428.2")]
+    omop(condition=bare("I50.9"), observation=observed, more=["value_as_concept_id"])
+    out = run("omop", ccs=[108])
+    assert len(out.tokens("1", "observations")) == 3 and not out.features("1", "observations")
+
+
+def test_a_map_of_phecodes_cannot_rule_out_a_code_of_another_edition(omop, run):
+    omop(condition=bare("I63.9", "I64", "I63", "I10", "I63.50"))
+    published = pd.DataFrame({"phecode": ["433", "401"], "ICD": ["I63.9", "I10"], "flag": "10"})
+    assert run("omop", code_lists=published).answers == {"401": "00010", "433": "1??00"}
+
+
+def test_one_part_of_a_combination_code_does_not_make_the_whole(omop, run):
+    diabetes, kidney = 61, 62
+    rows = [(1, diabetes, 0, "E11.22"), (1, kidney, 0, "E11.22"), (2, kidney, 0, "")]
+    omop(condition=rows)
+    assert run("omop", ccs=[50]).answers == {"Diabetes mellitus with complications": "1?"}
+    omop(condition=[*rows, (3, kidney, 0, "N18.9")])
+    assert list(run("omop", ccs=[50, 158]).answers.values()) == ["100", "011"]

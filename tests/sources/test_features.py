@@ -114,3 +114,31 @@ def test_a_table_of_patients_that_prepare_did_not_write_stays(stay, run, write, 
     (tmp_path / "in/person.csv").unlink()
     run("omop")
     assert own.read_text() == "patient_id,ward\n1,7\n"
+
+
+def test_other_spellings_of_bounds_and_words(run, write):
+    results = [((10, ">10ng/mL"), "high"), (("", ">1e3"), "high"), ((10, ">10,0"), "high"), (("", ">1:640"), "")]
+    results += [(("", "None detected"), "not detected"), (("", "Non Reactive"), "nonreactive")]
+    write(
+        "in/measurement.csv",
+        [MEASUREMENT, *([i, 5, "", n, 0, 10, "", text, ""] for i, ((n, text), _) in enumerate(results))],
+    )
+    out = run("omop")
+    assert [out.tokens(str(i)) for i in range(len(results))] == [{f"concept 5 {end}".strip(): 1} for _, end in results]
+
+
+def test_a_summary_a_final_diagnosis_and_a_result_wait_until_they_exist(stay, run, write):
+    notes = "person_id,visit_occurrence_id,note_date,note_title,note_text\n"
+    write("in/note.csv", notes + "1,7,2021-03-01,Discharge Summary,shock\n1,7,2021-03-01,Admission,cough\n")
+    header = "person_id,visit_occurrence_id,condition_concept_id,condition_start_date,condition_status_source_value\n"
+    write("in/condition_occurrence.csv", header + "1,7,5,2021-03-01,Final\n1,7,6,2021-03-01,Admitting\n")
+    header = "person_id,measurement_concept_id,measurement_date,measurement_result_date\n"
+    write("in/measurement.csv", header + "1,7,2021-03-01,2021-03-04\n1,8,2021-03-01,2021-03-02\n")
+    out = run("omop", index_dates=pd.DataFrame({"patient_id": ["1"], "index_date": "2021-03-02"}))
+    assert set(out.tokens("1")) == {"concept 6", "concept 8", "concept 9201", "concept 9202"}
+    assert pd.read_parquet(out.folder / "notes.parquet")["text"].tolist() == ["cough"]
+
+
+def test_mimic4_has_some_results_in_its_comments(data, run):
+    tokens = set(run("mimic4", data / "mimic4_demo", sources=["labs"], ccs=[108]).events["token"])
+    assert {"nitrite (urine) negative", "troponin t (blood) normal"} <= tokens

@@ -110,3 +110,38 @@ def test_tasks_whose_names_end_alike_are_told_apart(meds, run, tmp_path):
     with pytest.raises(InputError, match=r"several tasks, such as .*anemia/first_day and .*death/first_day"):
         run("meds")
     assert run("meds", labels=tmp_path / "in/labels/death").answers == {"first_day": "1"}
+
+
+def test_diagnoses_in_a_site_s_own_layout(meds, run):
+    codes = ["DX//I50.9", "ICD10CM:I50.9", "ICD9_4280", "DISCHARGE_DIAGNOSIS//428.0", "ICD10CM//I50.9//primary"]
+    codes += ["BILLED//I50.9", "WEIGHT//428.0", "ADMISSION_DX//Sepsis", "DIAGNOSIS//ICPC//K77", "READ/G58.."]
+    meds([*enumerate(codes), *((patient, "ICD10CM/I10") for patient in range(10))])
+    out = run("meds", ccs=[108])
+    assert out.answers == {HEART_FAILURE: "11111100??"}
+    assert all(len(out.features(str(patient))) == 1 for patient in range(6))
+
+
+def test_any_code_from_the_table_of_conditions_is_a_diagnosis(meds, run):
+    meds([(1, "EDG/4711", "condition"), (1, "ICD10CM/I10"), (2, "ICD10CM/I10"), (2, "EDG/4712", "visit")], "table")
+    assert run("meds", ccs=[108]).answers == {HEART_FAILURE: "?0"}
+
+
+def test_doubt_in_a_prefix_a_text_or_a_description(meds, run):
+    path = "DIAGNOSIS//cardiovascular|pump failure|r/o heart failure"
+    rows = [(1, "FAMILY_HISTORY//SNOMED//84114007"), (2, "ICD10CM/I50.9", "Ruled out"), (3, path)]
+    meds([*rows, (4, "ICD10CM/I50.9", "active"), (5, "SNOMED/84114007")], "text_value")
+    meds([(path, None, ["ICD10CM/I50.9"])], "code description parent_codes", "metadata/codes.parquet")
+    lists = pd.DataFrame({"condition": "Failure", "code": ["I50", "84114007"], "system": ["icd10", "snomed"]})
+    assert run("meds", code_lists=lists).answers == {"Failure": "00?11"}
+
+
+def test_groupings_of_diagnoses_are_hidden(meds, run):
+    codes = ["ICD10CM/I50.9", "BILLING//DRG//291", "DRG_291", "PHECODE//428.2", "DIAGNOSIS//CCS//108", "LAB//1"]
+    meds([(1, code) for code in codes])
+    assert run("meds", ccs=[108]).features("1") == {"1": 1}
+
+
+def test_words_in_any_code_fall_under_the_rule_of_11(meds, run):
+    rows = [(1, "COMPLAINT//fell, per Tom Fable"), (1, "LAB//sent to Dr Fable"), (1, "LAB//50931")]
+    meds([*rows, *((patient, "COMPLAINT//chest pain") for patient in range(11))])
+    assert set(run("meds").cohort().vocabulary()["token"]) == {"complaint chest pain", "50931"}

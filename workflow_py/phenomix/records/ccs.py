@@ -65,6 +65,12 @@ def family(system: str, prefix: str) -> list[str]:
     return codes[bisect_left(codes, prefix) : bisect_left(codes, prefix + "~")]
 
 
+def nearest_category(system: str, code: str) -> str:
+    """The category of the US edition in which a code of any edition belongs."""
+    known = (EQUIVALENTS.get(code[:length]) for length in range(len(code), CATEGORY - 1, -1) if system == "icd10")
+    return next(filter(None, known), code)[:CATEGORY]
+
+
 def ccs_groups(system: str, code: str) -> set[int]:
     """The groups that a code may belong to, at any depth and in any edition. Empty if it has no relative in the map.
 

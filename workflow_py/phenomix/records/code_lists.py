@@ -7,7 +7,7 @@ import pandas as pd
 
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, key, name_of, read_table, refuse
-from phenomix.records.ccs import CATEGORY, ccs_map, family
+from phenomix.records.ccs import CATEGORY, ccs_map, family, nearest_category
 from phenomix.records.code_systems import (
     CASE_SENSITIVE,
     CONCEPT,
@@ -21,6 +21,7 @@ from phenomix.records.code_systems import (
     coding,
     guess_icd,
     icd_readings,
+    self_described,
     system_name,
 )
 from phenomix.records.events import SEPARATOR
@@ -86,8 +87,8 @@ def match_codes(lists: pd.DataFrame, codes: pd.DataFrame) -> pd.DataFrame:
 
 def _stated(token: str, code: str, system: str) -> Coding:
     """An event's coding. A token may name its system, as in icd10:i50.9."""
-    if not code and (named := re.fullmatch(r"([a-z][\w-]*)[:/ ]+(\S+)", token)) and system_name(named[1]) in NAMES:
-        return coding(named[1], named[2])
+    if not code and (named := self_described(token)):
+        return named
     return coding("" if system == FREE_TEXT else system, str(code or token))
 
 
@@ -141,7 +142,18 @@ def _match_icd(entries: pd.DataFrame, codings: pd.DataFrame) -> pd.DataFrame:
     refuse(entries, unclear, "the code is in both ICD-9 and ICD-10. Say which in a column 'system'.")
     above = codings.merge(_with_ancestors(listed[~listed["exact"]]).query("steps > 0"), on=on)
     mapped = _nearest_in_map(lineages, listed[listed["exact"]]).merge(listed[listed["exact"]], on=on)
-    return pd.concat([under.assign(certain=True), mapped.assign(certain=True), above.assign(certain=False)])
+    near = _near_map(codings[~codings["coding"].isin(mapped["coding"])], listed[listed["exact"]])
+    return pd.concat([pd.concat([under, mapped]).assign(certain=True), pd.concat([above, near]).assign(certain=False)])
+
+
+def _near_map(codings: pd.DataFrame, listed: pd.DataFrame) -> pd.DataFrame:
+    """A code that a map lacks and the US edition does not bill, such as WHO's I64, may be any of its category."""
+    categories = [
+        None if system not in ICD or code in ccs_map(system) else nearest_category(system, code)
+        for system, code in codings[["system", "code"]].to_numpy()
+    ]
+    strange = codings.assign(code=pd.array(categories, object)).dropna()
+    return strange.merge(listed.assign(code=listed["code"].str[:CATEGORY]), on=["system", "code"])
 
 
 def _with_ancestors(table: pd.DataFrame) -> pd.DataFrame:

@@ -79,7 +79,9 @@ def write_events(
     notes: Path | None = None,
 ) -> None:
     """`reader` is what made the tokens of notes, and `notes` is their text, which is to stay beside `path`."""
-    with ParquetWriter(path, schema, compression="zstd", write_page_checksum=True) as writer:
+    # A patient's times repeat, which zstd finds more easily in plain values than in a dictionary's packed positions.
+    coded = [name for name in schema.names if name != "time"]
+    with ParquetWriter(path, schema, compression="zstd", use_dictionary=coded, write_page_checksum=True) as writer:
         for chunk in chunks:
             writer.write_table(chunk)
         if reader is not None:

@@ -48,6 +48,7 @@ class Assembly:
         self.real = dropped.isna()
         for reason in sorted(dropped.dropna().unique()):
             self.drop_codes(reason, dropped == reason)
+        self.drop_codes("blank", self.codes["token"] == "")
 
     def _register(self, name: str, **columns: Any) -> None:
         self.db.register(name, pa.table(columns))
@@ -155,7 +156,7 @@ class Assembly:
 
 def _completed(meaning: Meaning, found: Found, with_results: bool) -> Meaning:
     """With the row's unit and result, and the token in its final spelling."""
-    result = (found.result or meaning.result) if with_results else ""
+    result = (found.result or meaning.result) if with_results and meaning.token else ""
     verbatim = meaning.verbatim or (bool(result) and found.result.lower() not in ("", *WORDS))
     token = " ".join(f"{meaning.token} {result}".lower().split())
     return meaning._replace(token=token, result=result, unit=found.unit or meaning.unit, verbatim=verbatim)

@@ -1,7 +1,7 @@
 """Conditions defined by codes: which codes make a case, and which leave it open whether a patient is a control."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ from phenomix.records.code_systems import (
     is_icd,
 )
 from phenomix.records.conditions import CONDITIONS
-from phenomix.sources.extract import Meaning, is_diagnosis
+from phenomix.sources.extract import UNKNOWN, Meaning, is_diagnosis
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +66,12 @@ def with_synonyms(meanings: Sequence[Meaning]) -> list[Meaning]:
             for one in meaning.codings:
                 if one.system in STANDARD:
                     filed[one].update(filter(is_icd, meaning.codings))
+
+    # A combination code is filed under the concept of each of its parts, and one part does not make the whole.
+    n_concepts = Counter((one.system, icd) for one, codes in filed.items() for icd in codes)
+    for one, codes in filed.items():
+        if codes:
+            filed[one] = {icd for icd in codes if n_concepts[one.system, icd] == 1} or {*codes, UNKNOWN}
 
     def completed(meaning: Meaning) -> Meaning:
         if not is_diagnosis(meaning) or any(map(is_icd, meaning.codings)):

@@ -7,20 +7,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from phenomix.records.code_systems import CONCEPT, TITLES, Coding, icd_title, is_code, is_icd
+from phenomix.records.code_systems import CONCEPT, TERMINOLOGIES, TITLES, Coding, icd_title, is_code, is_icd
 from phenomix.sources.tables import Part, raw_chunks
 
 DEMOGRAPHICS = "demographics"  # A source only on request.
 SOURCES = ("notes", "labs", "medications", "diagnoses", "procedures", "observations", "visits", "other")
-
-# Words with which a record says that the patient is not known to have the disease that it names.
-DOUBTS = {
-    "family history": r"family[ _-]*(medical )?history|\bfhx?\b",
-    "ruled out": r"ruled[ _-]out|refuted|exclu(ded|sion)|no history|entered.in.error|\bdenie[sd]"
-    r"|^(no|absent|negative)$",
-    "suspected": r"suspect|rule[ _-]?out|\br/o\b|question of|possible|probable|provisional|preliminary|differential"
-    r"|unconfirmed|at risk|screening",
-}
+UNKNOWN = Coding("", "")  # Among a record's candidates, it keeps the others from making a case.
 
 # Whether a source is needed, given whether the format has it among its features by default. A format may also ask
 # about "admissions", which index dates need, and "labels", which says that some are made from codes.
@@ -55,7 +47,7 @@ class Meaning(NamedTuple):
     """What a code stands for."""
 
     source: str
-    token: str
+    token: str  # Empty if the row does not say what it is about. It is then no event, but may be a diagnosis.
     codings: tuple[Coding, ...] = ()  # All that it is known by. Any of them may define a label.
     candidates: tuple[Coding, ...] = ()  # It is one of these, but the record does not say which.
     mapped: bool = True  # Whether the hospital's dictionaries know it.
@@ -118,12 +110,6 @@ def sorted_readings(readings: Sequence[tuple[Coding, ...]]) -> tuple[list[Coding
     return [found[0] for found in readings if len(found) == 1], candidates
 
 
-def doubt_in(*texts: str | None) -> str | None:
-    """Which of DOUBTS these names or statuses express, if any."""
-    found = (doubt for doubt, words in DOUBTS.items() for text in texts if text and re.search(words, text.lower()))
-    return next(found, None)
-
-
 def doubted(meaning: Meaning, doubt: str | None) -> Meaning:
     """A disease that the patient is not known to have gets a token of its own, and no code."""
     if doubt is None:
@@ -131,11 +117,17 @@ def doubted(meaning: Meaning, doubt: str | None) -> Meaning:
     return meaning._replace(token=f"{doubt}: {meaning.token}", codings=(), candidates=(), affirmed=False)
 
 
+def uncertain(meaning: Meaning, codings: Sequence[Coding]) -> Meaning:
+    """The patient may or may not have what these codings say, so they can only leave a label blank."""
+    others = tuple(one for one in meaning.codings if one not in codings)
+    return meaning._replace(codings=others, candidates=(*meaning.candidates, *codings, UNKNOWN))
+
+
 def is_diagnosis(meaning: Meaning) -> bool:
-    """Or may be one: a code of SNOMED that comes without its table may be anything."""
-    in_snomed = meaning.source == "other" and any(one.system == "snomed" for one in meaning.codings)
+    """Or may be one: a code of SNOMED or Read that comes without its table may be anything."""
+    may_be = meaning.source == "other" and any(one.system in TERMINOLOGIES for one in meaning.codings)
     return (
-        (meaning.source == "diagnoses" or in_snomed)
+        (meaning.source == "diagnoses" or may_be)
         and meaning.affirmed
         and not (meaning.finding or meaning.from_diagnoses or meaning.dropped)
     )

@@ -7,8 +7,18 @@ FLAGS = ("low", "normal", "high", "abnormal", "unrated", "below", "above")
 WORDS = (
     *("positive", "negative", "reactive", "nonreactive", "non-reactive", "detected", "not detected"),
     *("present", "absent", "trace", "equivocal", "indeterminate", "high", "low", "normal", "abnormal"),
+    *("yes", "no", "immune", "not immune", "borderline", "inconclusive", "elevated"),
 )
-BOUND = r"^(<=?|>=?|≤|≥|less than|greater than)\s*(-?[0-9]*\.?[0-9]+)(?:\s|$)"
+SPELLINGS = {
+    "positive": ("pos", "+", "+ve"),
+    "negative": ("neg", "-ve"),
+    "nonreactive": ("non reactive", "not reactive"),
+    "not detected": ("none detected", "undetected", "undetectable", "not-detected"),
+    "not immune": ("nonimmune", "non-immune"),
+}
+SIGN = r"^(<=?|>=?|≤|≥|(?:less|greater|more) than)\s*"
+# The number may be followed by its unit, but not by more digits, as in the titre >1:640 or in >1,000.
+BOUND = SIGN + r"(-?\d*\.?\d+(?:e[-+]?\d+)?)(?:\.?(?:\s|$)|[a-df-zµ%/])"
 
 
 def range_flag(value: str, low: str, high: str, otherwise: str, comparator: str = "NULL") -> str:
@@ -27,7 +37,7 @@ def range_flag(value: str, low: str, high: str, otherwise: str, comparator: str 
 
 def comparator_in(text: str) -> str:
     """< or >, if the text is a bound such as <0.01."""
-    return f"""CASE WHEN {text} < '<' OR NOT regexp_matches({text}, '{BOUND}', 'i') THEN NULL
+    return f"""CASE WHEN {text} < '<' OR NOT regexp_matches({text}, '{SIGN}[-.0-9]', 'i') THEN NULL
         WHEN left({text}, 1) IN ('<', '≤', 'l', 'L') THEN '<' WHEN {text} IS NOT NULL THEN '>' END"""
 
 
@@ -37,6 +47,6 @@ def number_or_bound(number: str, text: str) -> str:
 
 def word_in(text: str, number: str) -> str:
     """The one of WORDS that the text of a result without a number is."""
-    word = f"lower(rtrim({text}, '.'))"
-    return f"""CASE WHEN {number} IS NOT NULL THEN NULL WHEN {word} IN {WORDS} THEN {word}
-        WHEN {word} = 'pos' THEN 'positive' WHEN {word} = 'neg' THEN 'negative' END"""
+    word = f"lower(rtrim({text}, '.*'))"
+    respelled = " ".join(f"WHEN {word} IN {others} THEN '{usual}'" for usual, others in SPELLINGS.items())
+    return f"CASE WHEN {number} IS NOT NULL THEN NULL WHEN {word} IN {WORDS} THEN {word} {respelled} END"

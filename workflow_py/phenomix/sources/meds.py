@@ -13,9 +13,10 @@ import pyarrow.compute as pc
 from phenomix.io.errors import InputError
 from phenomix.io.tables import booleans, dates, read_chunks, refuse, text
 from phenomix.records.labels import SPLIT_NAMES, SPLITS, require_once
+from phenomix.sources.doubts import words_of_doubt
 from phenomix.sources.extract import Code, Feed, Hospital, Meaning, Wanted
 from phenomix.sources.lab_results import comparator_in, number_or_bound, range_flag, word_in
-from phenomix.sources.meds_codes import BIRTHS, Described, meanings, without_stage
+from phenomix.sources.meds_codes import BIRTHS, Described, Row, meanings, without_stage
 from phenomix.sources.tables import SUFFIXES, find, has_columns, raw_chunks, raw_table
 
 log = logging.getLogger(__name__)
@@ -29,6 +30,7 @@ SEX = r"(?i)^(MIMIC_IV_)?(GENDER|SEX)/+"
 # summaries and progress notes. Under any other code, the text of a note is told from a result by its length.
 NOTE_CLASSES = ("18842-5", "11506-3", "34117-2", "11488-4", "34109-9", "18748-4", "28570-0", "11504-8", "34746-8")
 NOTE_WORDS = 20
+STATUS_LENGTH = 40  # A longer text says more than whether a diagnosis holds.
 # A long text under one of these is a comment on the event, which must stay what it is.
 COMMENTED = "^(LAB|MEAS|MEDICATION|DRUG|INFUSION|RXNORM|NDC|DIAGNOS|CONDITION|ICD|SNOMED|PROCEDURE|TREATMENT|MIMIC_IV)"
 TABLE = """lower(coalesce("table", table_name))"""
@@ -54,9 +56,9 @@ def meds(folder: Path, wanted: Wanted) -> Hospital:
         return find(metadata, name, depth=0) if metadata.is_dir() else []
 
     def meanings_of(codes: list[Code]) -> list[Meaning]:
-        in_use = {spelling for _, code, _ in codes if code for spelling in (code, without_stage(code))}
+        in_use = {spelling for _, code, *_ in codes if code for spelling in (code, without_stage(code))}
         described = _described(in_metadata("codes"), in_use)
-        return meanings([(code or "UNK", table) for _, code, table in codes], described)
+        return meanings([Row(code or "UNK", *rest) for _, code, *rest in codes], described)
 
     split = None
     if splits := in_metadata("subject_splits"):
@@ -73,6 +75,7 @@ def _feed(files: Sequence[Path]) -> Feed:
     number = "numeric_value" if has_own else "try_cast(chunk.value AS DOUBLE)"
     value = number_or_bound(number, "text_value")
     is_lab = f"(regexp_matches(code, '^(LABS?|LOINC|MEASUREMENT|MIMIC_IV_LABITEM)/', 'i') OR {TABLE} = 'measurement')"
+    status = f"CASE WHEN text_value < '?' OR length(text_value) > {STATUS_LENGTH} THEN NULL ELSE text_value END"
     return Feed(
         "data",
         files,
@@ -81,7 +84,7 @@ def _feed(files: Sequence[Path]) -> Feed:
         ["text_value", "table", "table_name", "unit", *([] if has_own else ["value"])],
         times=["time"],
         numbers=["numeric_value"],
-        code=["if(code = 'INFUSION_DRUG', concat_ws('//', code, text_value), code)", TABLE],
+        code=["if(code = 'INFUSION_DRUG', concat_ws('//', code, text_value), code)", TABLE, words_of_doubt(status)],
         text=f"CASE WHEN text_value IS NULL THEN NULL WHEN {IS_NOTE} THEN text_value END",
         value=value,
         unit="lower(chunk.unit)",
@@ -95,7 +98,7 @@ def _subjects(files: Sequence[Path]) -> pd.DataFrame:
     ids: set[str] = set()
     sexes: dict[str, str] = {}
     births: dict[str, pd.Timestamp] = {}
-    for place, chunk in raw_chunks(files, ["subject_id", "time", "code"]):
+    for place, chunk in raw_chunks(files, ["subject_id", "time", "code"], times=["time"]):
         ids.update(chunk["subject_id"].drop_null().unique().to_pylist())
         codes = chunk["code"].unique()
         codes = codes.filter(pc.match_substring_regex(codes, f"{SEX}|^({'|'.join(BIRTHS)})"))

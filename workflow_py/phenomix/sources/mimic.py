@@ -90,21 +90,23 @@ def _coded_feeds(
         if not has_columns(need(folder, spell("labevents"))[0], ["flag"]):
             unflagged = "'unrated'"
         flagged = f"CASE WHEN lower(flag) = 'abnormal' THEN 'abnormal' WHEN valuenum IS NOT NULL THEN {unflagged} END"
-        value = number_or_bound("valuenum", "chunk.value")
+        # MIMIC-IV moves many results that are no number to the comments.
+        text = "coalesce(nullif(chunk.value, '___'), if(valuenum IS NULL, comments, NULL))"
+        value = number_or_bound("valuenum", text)
         feeds.append(
             feed(
                 "labevents",
                 "labs",
                 ["itemid"],
-                optional=["flag", "value", "valueuom"],
+                optional=["flag", "value", "valueuom", "comments"],
                 available=["storetime"],
                 times=["charttime"],
                 numbers=["valuenum", "ref_range_lower", "ref_range_upper"],
                 code=["itemid"],
                 value=value,
                 unit="lower(valueuom)",
-                flag=range_flag(value, "ref_range_lower", "ref_range_upper", flagged, comparator_in("chunk.value")),
-                result=word_in("chunk.value", "valuenum"),
+                flag=range_flag(value, "ref_range_lower", "ref_range_upper", flagged, comparator_in(text)),
+                result=word_in(text, "valuenum"),
             )
         )
     if wanted("medications", True):

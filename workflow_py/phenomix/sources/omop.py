@@ -7,7 +7,8 @@ import pandas as pd
 
 from phenomix.io.tables import dates, numbers
 from phenomix.records.labels import require_once
-from phenomix.sources.extract import DOUBTS, SOURCES, Feed, Hospital, Wanted, patients_in
+from phenomix.sources.doubts import words_of_doubt
+from phenomix.sources.extract import SOURCES, Feed, Hospital, Wanted, patients_in
 from phenomix.sources.lab_results import comparator_in, number_or_bound, range_flag, word_in
 from phenomix.sources.omop_concepts import meanings, with_descendants
 from phenomix.sources.tables import Store, find, has_columns, raw_chunks, raw_table
@@ -25,9 +26,10 @@ TABLES = {
 # The first and last id of each run of type concepts for claims, bills and discharge records.
 BILLING_TYPES = (
     *((32810, 32812), (32821, 32821), (32823, 32824), (32844, 32846), (32853, 32855), (32859, 32861), (32871, 32873)),
-    *((38000183, 38000244), (38000248, 38000274), (44786627, 44786631)),  # Those used until 2020.
+    *((38000183, 38000244), (38000248, 38000274), (44786627, 44786631), (45756835, 45756910)),  # Those used until 2020.
 )
-DISCHARGE_STATUSES = ("32896", "32903", "32909")  # Discharge diagnosis: any, primary and secondary.
+DISCHARGE_STATUSES = ("32896", "32903", "32909", "4230359")  # Discharge diagnosis: any, primary, secondary and final.
+DISCHARGE_NOTES = ("32824", "44814637")  # The type concepts of a discharge summary.
 OPERATORS = {"4171756": "<", "4171754": "<=", "4172704": ">", "4171755": ">="}
 
 
@@ -45,7 +47,7 @@ def omop(store: Store, wanted: Wanted) -> Hospital:
         )
     admissions = _stays(store) if wanted("admissions", False) else None
     if admissions is not None:
-        feeds = [_with_billing(feed) if feed.source not in ("notes", "visits") else feed for feed in feeds]
+        feeds = [_with_billing(feed) if feed.source != "visits" else feed for feed in feeds]
     persons = _persons(store)
     return Hospital(
         patients_in(feeds) if persons is None else persons,
@@ -77,15 +79,17 @@ def _with_status(feed: Feed) -> Feed:
     moments = ["condition_start_datetime", "condition_end_datetime"]
     start, end = (f"try_cast({moment} AS TIMESTAMP)" for moment in moments)
     momentary = f"if({start} = {end} AND {start}::TIME <> '00:00', condition_source_concept_id, NULL)"
-    code = [*feed.code, "NULL", "NULL", *map(_given, status), momentary]
+    # Concept 0 stays, since a diagnosis that nothing names must still keep its patient from being a control.
+    code = ["condition_concept_id", *feed.code[1:], "NULL", "NULL", *map(_given, status), momentary]
     return replace(feed, optional=[*feed.optional, *status, *moments], code=code)
 
 
 def _with_answers(feed: Feed) -> Feed:
-    columns = ["value_as_concept_id", "value_as_string", "qualifier_concept_id", "qualifier_source_value"]
-    doubt = f"nullif(regexp_extract(lower(value_as_string), '{'|'.join(DOUBTS.values())}'), '')"
-    code = [*feed.code, _given("value_as_concept_id"), doubt, _given("qualifier_concept_id"), "qualifier_source_value"]
-    result = word_in("value_as_string", _given("value_as_concept_id"))
+    values = ["value_as_concept_id", "value_as_string", "value_source_value"]
+    columns = [*values, "qualifier_concept_id", "qualifier_source_value"]
+    answer, text = _given("value_as_concept_id"), "coalesce(value_as_string, value_source_value)"
+    code = [*feed.code, answer, words_of_doubt(text), _given("qualifier_concept_id"), "qualifier_source_value"]
+    result = word_in(text, answer)
     return replace(feed, optional=[*feed.optional, *columns], code=code, result=result)
 
 
@@ -100,6 +104,7 @@ def _with_results(feed: Feed) -> Feed:
         feed,
         optional=[*feed.optional, *results, "value_source_value"],
         numbers=["value_as_number", "range_low", "range_high"],
+        available=["measurement_result_datetime", "measurement_result_date"],  # PEDSnet's addition to the model.
         code=[*feed.code, answer],
         value=value,
         unit=f"coalesce({_given('unit_concept_id')}, unit_source_value)",
@@ -109,11 +114,18 @@ def _with_results(feed: Feed) -> Feed:
 
 
 def _with_billing(feed: Feed) -> Feed:
-    """Claims and bills are often dated at the start of the stay that they describe."""
-    kind = f"{TABLES[feed.table][1]}_type_concept_id"
-    tests = [f"try_cast({kind} AS BIGINT) BETWEEN {first} AND {last}" for first, last in BILLING_TYPES]
-    tests += [f"condition_status_concept_id IN {DISCHARGE_STATUSES}"] if feed.source == "diagnoses" else []
-    optional = [*feed.optional, kind, "visit_occurrence_id"]
+    """Claims, bills and discharge summaries are often dated at the start of the stay that they describe."""
+    if feed.source == "notes":
+        columns = ["note_type_concept_id", "note_title", "note_source_value"]
+        tests = [f"note_type_concept_id IN {DISCHARGE_NOTES}"]
+        tests += ["regexp_matches(concat(note_title, note_source_value), 'discharge.?(summ|letter)', 'i')"]
+    else:
+        columns = [f"{TABLES[feed.table][1]}_type_concept_id"]
+        tests = [f"try_cast({columns[0]} AS BIGINT) BETWEEN {first} AND {last}" for first, last in BILLING_TYPES]
+    if feed.source == "diagnoses":
+        tests += [f"condition_status_concept_id IN {DISCHARGE_STATUSES}"]
+        tests += ["regexp_matches(condition_status_source_value, 'discharge|final|billing', 'i')"]
+    optional = [*feed.optional, *columns, "visit_occurrence_id"]
     return replace(feed, optional=optional, admission="visit_occurrence_id", billed=f"({' OR '.join(tests)})")
 
 

@@ -1,5 +1,6 @@
 """What the concepts and source values of an OMOP row mean, by as much of the vocabulary as the extract has."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -9,22 +10,30 @@ import pandas as pd
 
 from phenomix.records.code_systems import (
     CONCEPT,
+    GROUPING,
     ICD,
+    NOT_DIAGNOSES,
+    OPCS_SHAPE,
     TITLES,
     Coding,
+    all_shaped,
     coding,
     guess_icd,
     has_dot,
     icd_title,
     is_code,
     is_icd,
+    self_described,
     split_codes,
     stray_icd,
     system_name,
     token_of_code,
 )
-from phenomix.sources.extract import Code, Meaning, doubt_in, doubted, is_diagnosis, sorted_readings
+from phenomix.sources.doubts import doubt_in
+from phenomix.sources.extract import Code, Meaning, doubted, is_diagnosis, sorted_readings, uncertain
 from phenomix.sources.tables import Store, find, raw_table
+
+log = logging.getLogger(__name__)
 
 # The concepts whose names decide something, for an extract that comes without them.
 NAMES = {
@@ -33,7 +42,8 @@ NAMES = {
     "4219847": "Disease suspected",
     "1340204": "History of event",
     "4214956": "History of clinical finding in subject",
-    "32899": "Preliminary diagnosis",
+    **dict.fromkeys(("32899", "4033240"), "Preliminary diagnosis"),
+    "32892": "Condition to be diagnosed by procedure",
     **dict.fromkeys(("9191", "45884084"), "Positive"),
     **dict.fromkeys(("9189", "45878583"), "Negative"),
     **dict.fromkeys(("4126681", "45877985"), "Detected"),
@@ -42,9 +52,9 @@ NAMES = {
 LOCAL_CONCEPT = r"2\d{9}"  # OMOP leaves the ids above two billion to each site.
 # These chapters of ICD are themselves about histories, suspicions and screening: Z82.4 is a family history.
 CIRCUMSTANCES = {"icd9": ("V",), "icd10": ("Z", "O", "P")}
-CONTEXTS = r"(?i)family history|fh:|suspected|no history"
+CONTEXTS = r"(?i)(no )?family history|fh:|suspected|no history|at risk|[mp]aternal history|.*(excluded|ruled out)$"
 OWN_HISTORY = r"(?i)history|problem|diagnos"
-DRG = r"(?i)(\w+[ -]?)?drg(\b|[_\d])"  # As a source value.
+FLOWSHEET = r"(?i)chart|flow|meas|monitor|vital"  # In the name of a vocabulary.
 
 
 class Row(NamedTuple):
@@ -71,16 +81,21 @@ Concepts = Mapping[str | None, Concept]
 
 
 def meanings(store: Store, codes: list[Code]) -> list[Meaning]:
-    rows = [Row(*code) for code in codes]
+    rows = [Row(source, None if concept == "0" else concept, *rest) for source, concept, *rest in codes]
     ids = {concept for row in rows for concept in (row.concept, row.origin, row.answer, row.status) if concept}
     concepts = defaultdict(Concept, {concept: Concept(name) for concept, name in NAMES.items()} | _concepts(store, ids))
     readings = _icd_in_source_values(rows, concepts)
-    # A hospital's own concept that lasts only a moment comes from a flowsheet, where nobody made a diagnosis.
-    charted = {row.momentary for row in rows if row.momentary and re.fullmatch(LOCAL_CONCEPT, row.momentary)}
-    found = [
-        _in_context(_meaning(row, concepts, readings.get(row, []), row.origin in charted), row, concepts)
-        for row in rows
-    ]
+    # A concept of a hospital's flowsheets that lasts only a moment was charted, and nobody made a diagnosis.
+    local = {row.momentary for row in rows if row.momentary and re.fullmatch(LOCAL_CONCEPT, row.momentary)}
+    charted = {concept for concept in local if re.search(FLOWSHEET, concepts[concept].vocabulary or "")}
+    plain = [_meaning(row, concepts, readings.get(row, []), row.origin in charted) for row in rows]
+    diagnosed = {
+        one.code
+        for row, meaning in zip(rows, plain, strict=True)
+        if row.source == "diagnoses" and not doubt_in(meaning.token)
+        for one in meaning.codings
+    }
+    found = [_in_context(meaning, row, concepts, diagnosed) for row, meaning in zip(rows, plain, strict=True)]
     without_icd = [
         position
         for position, meaning in enumerate(found)
@@ -93,21 +108,37 @@ def meanings(store: Store, codes: list[Code]) -> list[Meaning]:
 
 
 def _icd_in_source_values(rows: list[Row], concepts: Concepts) -> dict[Row, list[tuple[Coding, ...]]]:
-    """For each ICD code in a source value whose vocabulary is unknown, what it may be."""
-    # No concept of ICD is standard, so a source concept that is the standard one too is not ICD.
-    values = {
-        row: row.value
-        for row in rows
-        if row.value and not concepts[row.origin].vocabulary and (row.origin is None or row.origin != row.concept)
-    }
+    """For each code in a source value whose vocabulary is unknown, what it may be."""
+    values = {row: row.value for row in rows if row.value and _may_be_icd(row, concepts)}
     parts = {row: split_codes(value) for row, value in values.items() if row.source == "diagnoses"}
     guesses = guess_icd({part for codes in parts.values() for part in codes})
-    readings = {row: [guesses[part] for part in codes if part in guesses] for row, codes in parts.items()}
-    for row, value in values.items():
-        if row.source != "diagnoses" and (row.source != "medications" or has_dot(value)):  # D50 is dextrose.
-            stray = stray_icd(value)
-            readings[row] = [tuple(one for one in stray if not one.system or one in guesses.get(value, stray))]
-    return readings
+    # Much of ICD's chapter Z belongs among the procedures, so it tells nothing of the other codes there.
+    in_opcs = all_shaped(OPCS_SHAPE, {v for row, v in values.items() if row.source == "procedures" and v[0] != "Z"})
+
+    def stray(code: str, source: str) -> tuple[Coding, ...]:
+        if source == "medications" and not has_dot(code):  # D50 is dextrose.
+            return ()
+        readings = stray_icd(code)
+        readings = tuple(one for one in readings if not one.system or one in guesses.get(code, readings))
+        return (*readings, Coding("opcs", code)) if readings and in_opcs and source == "procedures" else readings
+
+    def read(row: Row, value: str) -> list[tuple[Coding, ...]]:
+        if (named := self_described(value)) and re.search(r"\d", named.code):
+            return [(named,)]
+        if row.source == "diagnoses":
+            return [guesses[part] for part in parts[row] if part in guesses]
+        titled = re.match(r"([A-Z]\d\d\.\w+)[ :|-]+[^\W\d]{2}", value)  # Such as "I50.9 Heart failure".
+        return [stray(code, row.source) for code in ([titled[1]] if titled else split_codes(value))]
+
+    return {row: read(row, value) for row, value in values.items()}
+
+
+def _may_be_icd(row: Row, concepts: Concepts) -> bool:
+    if concepts[row.origin].vocabulary or (row.origin and row.origin == row.concept):  # No concept of ICD is standard.
+        return False
+    # A number such as 250.5 beside a concept of LOINC is a lab's own code, or its result.
+    of_diagnoses = system_name(concepts[row.concept].vocabulary) not in NOT_DIAGNOSES
+    return of_diagnoses or not (row.value or "")[:1].isdigit()
 
 
 def _meaning(row: Row, concepts: Concepts, readings: list[tuple[Coding, ...]], finding: bool) -> Meaning:
@@ -121,25 +152,39 @@ def _meaning(row: Row, concepts: Concepts, readings: list[tuple[Coding, ...]], f
     token, verbatim = standard.name or origin.name or (icd_title(icd) if icd else None), False
     if token is None and row.value and (not row.concept or re.search(r"[^\W\d]{3}", row.value)):
         token, verbatim = token_of_code(row.value), not is_code(row.value)
+    if token is None and (row.concept or row.origin):
+        token = f"concept {row.concept or row.origin}"
     return Meaning(
         row.source,
-        token or f"concept {row.concept or row.origin}",
+        token or "",
         tuple(codings),
         candidates,
         mapped=row.concept is not None,
         finding=finding,
-        from_diagnoses=any(one.system == "drg" for one in codings) or bool(re.match(DRG, row.value or "")),
+        from_diagnoses=_is_grouping(row, concepts),
         verbatim=verbatim,
         result=concepts[row.answer].name or (f"concept {row.answer}" if row.answer else ""),
     )
 
 
-def _in_context(meaning: Meaning, row: Row, concepts: Concepts) -> Meaning:
-    """A family history or a suspicion often comes with the disease's own code, which then must not count."""
+def _is_grouping(row: Row, concepts: Concepts) -> bool:
+    """Whether the row is a DRG or the like, as its concept or as its value."""
+    about = [concepts[concept] for concept in (row.concept, row.origin, row.answer)]
+    value = None if (row.value or "").isalpha() and row.source == "diagnoses" else row.value  # HCC is a cancer too.
+    names = [value, about[0].name, *(system_name(concept.vocabulary) for concept in about)]
+    return any(re.match(GROUPING, name) for name in names if name)
+
+
+def _in_context(meaning: Meaning, row: Row, concepts: Concepts, diagnosed: Collection[str]) -> Meaning:
+    """A family history or a suspicion often comes with the disease's own code, which then must not count.
+
+    `diagnosed` has the codes that are known to be diseases because the extract has them among its diagnoses.
+    """
     name, status, answer = (concepts[concept].name or "" for concept in (row.concept, row.status, row.answer))
     icd = [one for one in (*meaning.codings, *meaning.candidates) if one.system in ICD]
     diseases = [one for one in icd if not one.code.startswith(CIRCUMSTANCES[one.system])]
-    if doubt := doubt_in(status, row.status_text, *((answer, row.answer_doubt) if diseases else ())):
+    is_disease = diseases or (row.source != "labs" and any(one.code in diagnosed for one in meaning.codings))
+    if doubt := doubt_in(status, row.status_text, *((answer, row.answer_doubt) if is_disease else ())):
         return doubted(meaning, doubt)
     if icd and not diseases:
         return meaning
@@ -147,13 +192,28 @@ def _in_context(meaning: Meaning, row: Row, concepts: Concepts) -> Meaning:
     # Outside the observations such a word may be part of a disease's name, as in "probable Alzheimer's disease".
     if doubt_in(name) if row.source == "observations" else re.match(CONTEXTS, name):
         if not diseases and not row.answer:
-            return meaning._replace(finding=True)
+            return meaning._replace(codings=_but_diseases(meaning, concepts[row.origin], diagnosed), finding=True)
         token = meaning.token if row.answer else f"{meaning.token} {icd_title(diseases[0])}"
         return meaning._replace(token=token, codings=standard, candidates=(), finding=True)
     if row.source == "observations" and diseases and row.answer and not re.search(OWN_HISTORY, name):
         # The disease is the value of a concept that we cannot read, so it may be the patient's or not.
-        return meaning._replace(codings=standard, candidates=(*diseases, Coding("", "")))
+        return uncertain(meaning, [one for one in meaning.codings if one not in standard])
+    if (diseases or (row.concept and is_disease)) and not doubt_in(name, concepts[row.origin].name):
+        return _by_wording(meaning, row.value or "")
     return meaning
+
+
+def _but_diseases(meaning: Meaning, origin: Concept, diagnosed: Collection[str]) -> tuple[Coding, ...]:
+    """The codings of a family history or a suspicion, without those that stand for the disease itself."""
+    disease = origin.code if origin.name and not doubt_in(origin.name) else None
+    return tuple(one for one in meaning.codings if one.code != disease and one.code not in diagnosed)
+
+
+def _by_wording(meaning: Meaning, value: str) -> Meaning:
+    """Text such as "r/o CHF" is often mapped to the disease. In "CHF, possible sepsis" the doubt may be another's."""
+    if doubt := doubt_in(" ".join(value.split()[:2])):
+        return doubted(meaning, doubt)
+    return uncertain(meaning, meaning.codings) if doubt_in(value) else meaning
 
 
 def _concepts(store: Store, ids: Collection[str]) -> dict[str | None, Concept]:
@@ -185,6 +245,8 @@ def _icd_mapped_to(store: Store, standard: set[str]) -> dict[str | None, tuple[C
 def with_descendants(store: Store, lists: pd.DataFrame) -> pd.DataFrame:
     """Code lists with a further row for each concept under one of theirs. It has the number of the row it is from."""
     if not find(store, "concept_ancestor"):
+        if lists["system"].isin([CONCEPT, "snomed"]).any():
+            log.warning("There is no concept_ancestor, so the listed concepts do not take in their descendants.")
         return lists
     listed = lists[~lists["system"].isin(list(TITLES))].astype(object).reset_index(names="row")
     # Without a system, a number that is short enough for ICD-9 is not taken for a concept's id.

@@ -77,9 +77,8 @@ class Scan:
         times, dated = self._times(feed), False
         moments = (*times, *(feed.available if self.windowed else ()))
         more = dict.fromkeys(name for name in (*feed.optional, *moments, *feed.numbers) if name not in feed.required)
-        for place, chunk in progress(
-            f"Reading {feed.table}", raw_chunks(feed.files, feed.required, [*more]), unit="blocks"
-        ):
+        chunks = raw_chunks(feed.files, feed.required, [*more], times=feed.times)
+        for place, chunk in progress(f"Reading {feed.table}", chunks, unit="blocks"):
             columns = {name: chunk[name] for name in chunk.column_names}
             columns |= {name: _numbers(place, chunk[name], name, self.missing) for name in feed.numbers}
             columns |= {name: _dates(place, chunk[name], name) for name in moments}

@@ -98,8 +98,12 @@ def raw_chunks(
     required: Sequence[str],
     optional: Sequence[str] = (),
     among: Among | None = None,
+    times: Collection[str] = (),
 ) -> Iterator[tuple[pd.DataFrame, pa.Table]]:
-    """Text columns, null where an optional one is absent, each chunk with a frame of no columns for `refuse`."""
+    """Text columns, null where an optional one is absent, each chunk with a frame of no columns for `refuse`.
+
+    Those of the columns `times` that are stored as timestamps without a zone stay timestamps.
+    """
     wanted = None if among is None else pa.array(list(among[1]), pa.large_string())
     for table in _tables(parts):
         for rows, chunk in _gathered(table.chunks(required, optional, among)):
@@ -108,7 +112,7 @@ def raw_chunks(
             if among is not None:
                 kept = np.asarray(pc.is_in(_cleaned(place, chunk, among[0]), wanted))
                 place, chunk = place[kept], chunk.filter(kept)
-            cells = pa.table({name: _cleaned(place, chunk, name) for name in (*required, *optional)})
+            cells = pa.table({name: _cleaned(place, chunk, name, name in times) for name in (*required, *optional)})
             filled = np.any([np.asarray(column.is_valid()) for column in cells.columns], axis=0)
             if filled.any():
                 yield (place, cells) if filled.all() else (place[filled], cells.filter(filled))
@@ -149,9 +153,11 @@ def _gathered(chunks: Chunks) -> Chunks:
         yield np.concatenate(rows), pa.concat_tables(pending)
 
 
-def _cleaned(place: pd.DataFrame, chunk: pa.Table, name: str) -> Any:
+def _cleaned(place: pd.DataFrame, chunk: pa.Table, name: str, is_time: bool = False) -> Any:
     if name not in chunk.column_names or not len(place):
         return pa.nulls(len(place), pa.large_string())
+    if is_time and pa.types.is_timestamp(chunk[name].type) and not chunk[name].type.tz:
+        return chunk[name].cast(pa.timestamp("us"), safe=False)
     if not name.lower().endswith("id"):
         return without(tables.text(chunk[name]), NULLS)
     ids = Coded.of(chunk[name])

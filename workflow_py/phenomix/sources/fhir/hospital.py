@@ -11,14 +11,13 @@ from typing import Any
 from phenomix.io.errors import InputError
 from phenomix.records.code_systems import ICD, NAMES, coding
 from phenomix.records.database import connect, parquet, quoted
+from phenomix.sources.doubts import DOUBTS, doubt_in
 from phenomix.sources.extract import (
-    DOUBTS,
     Code,
     Feed,
     Hospital,
     Meaning,
     Wanted,
-    doubt_in,
     doubted,
     meaning_of,
     patients_in,
