@@ -137,7 +137,8 @@ class Findings:
         needed = self.charts_needed if advice else 0
         if needed is None and self.review.counts()["unsure"]:
             return f"{note} More charts would not be enough unless the unsure ones are settled."
-        return f"{note} That needs about {needed:,} more charts." if needed else note
+        fewer = ", or fewer if the unsure ones are settled" if self.review.counts()["unsure"] else ""
+        return f"{note} That needs about {needed:,} more charts{fewer}." if needed else note
 
     def _prevalence(self) -> str | None:
         if not self.review.has_probabilities:
