@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from openpyxl import load_workbook
 from scipy.special import expit
 from wordcloud import WordCloud
 
-from phenomix import MC3M, SS3M, Cohort, InputError, Review, Validation, explain, load, write_report
+from phenomix import MC3M, SS3M, Cohort, InputError, Phenotyper, Review, Validation, explain, load, write_report
 from phenomix.io.tables import write_table
 
 CONDITION = "=1+1 <script>x()</script>"
@@ -181,6 +182,24 @@ def test_a_report_shows_accuracy_only_on_unseen_charts(model, cohort, tmp_path):
     assert "85 of 340" in page.read_text()
     with pytest.raises(InputError, match="trained on 10 of these"):
         write_report(model, page, cohort, TRAINING, held_out=TRUTH[50:])
+
+
+def test_no_accuracy_is_shown_against_labels_made_from_a_code_that_the_model_sees(tmp_path):
+    truth = TRUTH.set_axis(["gout"], axis=1)
+    code = pd.DataFrame({"patient_id": IDS[::4], "source": "diagnoses", "token": "gout", "defines": "gout"})
+    cohort = Cohort.from_events(pd.concat([events_of(np.random.default_rng(0)), code], ignore_index=True))
+    for choice, shown in {"use": False, "hide": True}.items():
+        model = Phenotyper(3, 4, defining_codes=choice, encoder="none", n_jobs=1).fit(cohort, truth[:60])
+        write_report(model, tmp_path / "report.html", cohort, truth[:60], held_out=truth[60:], conditions=["gout"])
+        page = (tmp_path / "report.html").read_text()
+        assert ("85 of 340" in page) == ("were hidden from the model" in page) == shown
+        assert ("--defining-codes hide" in page) != shown
+
+
+def test_the_methods_claim_nothing_that_an_old_model_did_not_record(tmp_path):
+    write_report(load(Path(__file__).parents[1] / "models/stored/format1/phenotyper.model"), tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "did not record its labels or seeds" in page and "started from" not in page
 
 
 @pytest.mark.parametrize("kind", [MC3M(2, 1), SS3M(2, 10, 2), SS3M.published(2, 10)], ids=repr)

@@ -16,6 +16,7 @@ from phenomix.records.sampling import BY_SCORE, CASE_CONTROL, RANDOM
 SS3M_CITED = "a semi-supervised mixed membership model (SS3M; Rodriguez and Perotte, 2019)"
 MC3M_CITED = "a multi-channel mixed membership model (MC3M; Rodriguez and Perotte, 2019)"
 SS3M_LEARNERS = ["own topic", "all topics"]
+BASES_WITHOUT_LABELS = ("seeds", "name", "weak name", "nothing")
 MOST_NAMED = 10  # Of a condition's seeds, and of the tokens that its name drew.
 DESIGNS = {
     RANDOM: "drawn at random",
@@ -79,25 +80,12 @@ def _training(model: CalibratedClassifier, name: str) -> Iterator[str]:
     keywords, drawn, samples = (
         table[table["condition"] == name] for table in (model.keywords_, model.name_tokens_, model.samples_)
     )
-    seeded = (keywords["kind"] == "seed").any()
-    starts = [f'the name "{name}"']
-    if seeded:
-        starts.append(f"the seeds {_quoted(keywords.loc[~keywords['rare'], 'token'], keywords['token'].nunique())}")
-    yield f"The model for {name} started from {listed(starts)}."
-    if len(drawn):
-        linked = _quoted(drawn["token"], drawn["token"].nunique())
-        yield f"The text encoder {model.encoder_} linked the name to {linked}."
-    elif model.encoder_ is None:
-        yield "No text encoder was used."
-    if name in model.hidden_:
-        yield "The codes from which its labels were derived were hidden from the model."
-
     weights, (prevalence, lower, upper, basis) = model.stacking_weights_.loc[name].abs(), model.prevalence_.loc[name]
-    if len(samples):
+    if samples.empty and keywords.empty and drawn.empty and basis not in BASES_WITHOUT_LABELS and pd.isna(lower):
+        yield f"An earlier version of phenomix fitted the model for {name}, and did not record its labels or seeds."
+    else:
+        yield from _sources(model, name, keywords, drawn)
         yield from _labels(samples)
-        yield "The scores were weighted by their out-of-fold performance on those charts (stacking; Wolpert, 1992)."
-    elif basis in ("seeds", "name", "nothing"):
-        yield "No labelled chart was used."
     if name in model.accuracy_.dropna().index:
         yield "Cross-validated AUROC was {:.2f} (95% CI {:.2f} to {:.2f}).".format(*model.accuracy_.loc[name])
     if share := weights.filter(SS3M_LEARNERS).sum() / (weights.sum() or 1):
@@ -108,7 +96,28 @@ def _training(model: CalibratedClassifier, name: str) -> Iterator[str]:
     yield f"The probabilities were set to {kind} prevalence of {prevalence:.1%}{interval}."
 
 
+def _sources(model: CalibratedClassifier, name: str, keywords: pd.DataFrame, drawn: pd.DataFrame) -> Iterator[str]:
+    seeded = (keywords["kind"] == "seed").any()
+    starts = [f'the name "{name}"']
+    if seeded:
+        starts.append(f"the seeds {_quoted(keywords.loc[~keywords['rare'], 'token'], keywords['token'].nunique())}")
+    yield f"The model for {name} started from {listed(starts)}."
+    if len(drawn):
+        linked = _quoted(drawn["token"], drawn["token"].nunique())
+        yield f"The text encoder {model.encoder_} linked the name to {linked}."
+    elif model.encoder_ is None:
+        yield "No text encoder was used."
+    if model.prevalence_.at[name, "basis"] == "weak name":
+        yield "Nothing in the records was close to the name."
+    if model.hidden_:
+        hidden = _quoted(pd.Series(model.hidden_), len(model.hidden_))
+        yield f"The codes that define {hidden} were hidden from the model, since labels may have been made from them."
+
+
 def _labels(samples: pd.DataFrame) -> Iterator[str]:
+    if samples.empty:
+        yield "No labelled chart was used."
+        return
     cases, controls = samples[["cases", "controls"]].sum()
     charts = (
         (samples["cases"] + samples["controls"]).groupby([samples["design"], samples["origin"] == "inferred"]).sum()
@@ -118,6 +127,7 @@ def _labels(samples: pd.DataFrame) -> Iterator[str]:
         for (design, inferred), count in charts.items()
     ]
     yield f"It was trained on {cases:,} labelled cases and {controls:,} controls: {listed(ways)}."
+    yield "The scores were weighted by their out-of-fold performance on those charts (stacking; Wolpert, 1992)."
 
 
 def _validation(findings: Findings) -> Iterator[str]:

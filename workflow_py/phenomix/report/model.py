@@ -16,7 +16,7 @@ from phenomix.charts.training import Labels, divide_labels, known_labels, labels
 from phenomix.charts.validation import Validation
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, name_of
-from phenomix.models.phenotyper.leakage import warn_of_copies
+from phenomix.models.phenotyper.leakage import seen_definitions, warn_of_copies
 from phenomix.models.protocol import CalibratedClassifier, Classifier, TopicModel
 from phenomix.models.store import UNSTORED
 from phenomix.records.cohort import MIN_PATIENTS, Cohort
@@ -141,12 +141,16 @@ def _add_scores(
         unseen = known_labels(held_out, scores.index)
         if shared := unseen.index.isin(seen.index).sum():
             raise InputError(f"{name_of(held_out)}: the model was trained on {shared} of these patients. Remove them.")
+    leaked = False
     if isinstance(events, Cohort) and len(unseen):
         warn_of_copies(events, seen.index, unseen.index)
+        leaked = bool(seen_definitions(model.vocabulary_, events, labels if held_out is None else held_out))
     for name, part in parts.items():
         training, truth = labels_for(seen, name), labels_for(unseen, name).dropna()
         part["training"] = {"cases": (training == 1).sum(), "controls": (training == 0).sum()}
-        if truth.nunique() == 2:
+        if leaked:
+            part["leaked"] = True
+        elif truth.nunique() == 2:
             part["held_out"] = _held_out(scores.loc[truth.index, name].to_numpy(), truth.to_numpy())
 
 
