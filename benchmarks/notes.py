@@ -91,6 +91,15 @@ def nubes(held_out):
         yield file["txt"], kept, [start in scopes for start, _ in kept]
 
 
+def by_line(text, places):
+    """A line of NUBes is a sentence, which medspaCy's own splitter does not see."""
+    for line in re.finditer(r".+", text):
+        own = [
+            (first - line.start(), last - line.start()) for first, last in places if line.start() <= first < line.end()
+        ]
+        yield line[0], own
+
+
 def negated_tokens(text, places):
     found = annotate(text)
     start, end, negated = found["start"].to_numpy(), found["end"].to_numpy(), found["context"].to_numpy() == "negated"
@@ -110,7 +119,8 @@ def negation(medspacy, seen):
         if name == "context_kit":
             answers |= {f"phenomix, {rule.__name__} of its words": list(map(rule, tokens)) for rule in (all, any)}
         if medspacy:
-            answers["medspaCy"] = peer(medspacy, language, list(zip(texts, places, strict=True)))["negated"]
+            sentences = [line for case in zip(texts, places, strict=True) for line in by_line(*case)]
+            answers["medspaCy"] = peer(medspacy, language, sentences)["negated"]
         truth = np.concatenate(truth).astype(bool)
         for reader, guess in answers.items():
             scores = precision_recall_fscore_support(truth, guess, average="binary")[:3]

@@ -42,7 +42,14 @@ def named(cohort, name):
 
 @pytest.mark.parametrize(
     ("seed", "n_patients"),
-    [("high blood pressure", 12), ("type 1 diabetes", 14), ("Type 2 diabetes", 15), ("diabetes", 29), ("CHF", 17)],
+    [
+        ("high blood pressure", 12),
+        ("type 1 diabetes", 14),
+        ("Type 2 diabetes", 15),
+        ("diabetes", 29),
+        ("CHF", 17),
+        ("diabetes mellitus", 29),
+    ],
 )
 def test_a_seed_matches_affirmed_mentions_and_says_how_many(cohort, seed, n_patients):
     assert f"in {n_patients} patients" in seeded(cohort, seed, source="notes")[1]

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from phenomix.io.errors import InputError
 from phenomix.records.cohort import Cohort
 from phenomix.text.lexicon import spell
 from phenomix.text.names import STEM, TokenIndex, alternatives, hint_words, is_negated
-from phenomix.text.tokens import MIN_PATIENTS, PREFIXES
+from phenomix.text.tokens import MIN_PATIENTS, PREFIXES, affirmed
 
 __all__ = ["Matches", "is_negated", "match_names", "match_seeds"]
 
@@ -213,7 +214,8 @@ def _why_not(seed: str, cohort: Cohort, vocabulary: pd.DataFrame, guess: bool) -
         return "is written, but never affirmed of the patient."
     if " " in spelled and (not cohort.text_sources or cohort.reader.plain):
         return "matches no token. A phrase can be found only in the notes' text, and these events have single words."
-    near = get_close_matches(seed, vocabulary["token"][~vocabulary["rare"].astype(bool)].unique()) if guess else []
+    common = vocabulary["token"][~vocabulary["rare"].astype(bool)].unique() if guess else []
+    near = get_close_matches(seed, list(compress(common, affirmed(common))))
     return "matches no token." + (f" The nearest are {', '.join(map(repr, near))}." if near else "")
 
 

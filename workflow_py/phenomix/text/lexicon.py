@@ -101,8 +101,8 @@ def _ways_to_write(words: list[str], numbered: set[str], long_forms: list[dict[s
         ways |= {way for way in bare | longer if " " in way}
         ways = {way for way in ways if not (way.endswith(implied) and way.removesuffix(f" {implied}") in ways)}
     for way in list(ways):
-        first, _, rest = way.partition(" ")
-        ways |= {f"{first}'s {rest}", f"{first}s {rest}", way[:-1] if way.endswith("s") else way + "s"}
+        first, _, others = way.partition(" ")
+        ways |= {f"{first}'s {others}", f"{first}s {others}", way[:-1] if way.endswith("s") else way + "s"}
     return ways
 
 

@@ -8,7 +8,7 @@ from math import sqrt
 
 import numpy as np
 
-from phenomix.text.lexicon import spell
+from phenomix.text.lexicon import IMPLIED, spell
 from phenomix.text.markup import as_column
 from phenomix.text.reader import Reader, default_reader
 from phenomix.text.tokens import affirmed, split_token
@@ -69,6 +69,7 @@ class TokenIndex:
         if not spelled or (given and not text[-1].isalnum()):
             return sorted(given)
         forms = [spelled, *spell(self.reader.long_forms(spelled))]
+        forms += [word for word, implied in IMPLIED.items() if f"{word} {implied}" in forms]
         found = given | rows(self._as_spelled, [*forms, *([spelled + "s"] if len(spelled) > 2 else [])])
         if " " in spelled or not found:
             found |= rows(self._inside, forms)
