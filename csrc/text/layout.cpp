@@ -12,9 +12,9 @@ namespace {
 // In characters. Programs wrap lines at 60 to 100, so a line under 40 was probably ended by its author, and one under
 // 12 was, even if the next starts in lower case.
 constexpr int kShortLine = 40, kTinyLine = 12;
-constexpr std::size_t kLongestLabel = 4;  // Words before a colon.
-constexpr int kLongestAcronym = 3;        // Of those that are spelled like a stop word.
-constexpr int kVotesToSwitch = 2;         // The lead that a sentence needs to differ from its note's language.
+constexpr std::size_t kLongestEntryLabel = 4;  // Words before a colon.
+constexpr int kLongestAcronym = 3;             // Of those that are spelled like a stop word.
+constexpr int kVotesToSwitch = 2;              // The lead that a sentence needs to differ from its note's language.
 
 bool starts_entry(std::span<const Item> line, const Words& words) {
   const auto is = [&](std::size_t i, std::string_view mark) {
@@ -23,7 +23,7 @@ bool starts_entry(std::span<const Item> line, const Words& words) {
   if (line[0].kind == Kind::mark) return !is(0, "(") && !is(0, ",") && !is(0, "/");
   if (line[0].kind == Kind::number && (is(1, ".") || is(1, ")"))) return true;
   std::size_t n_words = 0;
-  while (n_words < std::min(line.size(), kLongestLabel) && line[n_words].written()) ++n_words;
+  while (n_words < std::min(line.size(), kLongestEntryLabel) && line[n_words].written()) ++n_words;
   return is(n_words, ":");
 }
 
