@@ -34,6 +34,7 @@ def test_prepare_fit_predict(data, write, tmp_path, folder):
     scored, labelled = read_table(scores), read_table(labels)
     assert scored["patient_id"].tolist() == labelled["patient_id"].tolist()
     probability = scored["Case"].astype(float)
+    assert labelled["Case"].notna().all()
     assert probability.between(0, 1).all()
     assert probability[labelled["Case"] == "1"].mean() > probability[labelled["Case"] == "0"].mean()
 

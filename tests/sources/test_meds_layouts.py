@@ -145,3 +145,9 @@ def test_words_in_any_code_fall_under_the_rule_of_11(meds, run):
     rows = [(1, "COMPLAINT//fell, per Tom Fable"), (1, "LAB//sent to Dr Fable"), (1, "LAB//50931")]
     meds([*rows, *((patient, "COMPLAINT//chest pain") for patient in range(11))])
     assert set(run("meds").cohort().vocabulary()["token"]) == {"complaint chest pain", "50931"}
+
+
+def test_one_table_s_name_on_every_kind_of_event_is_ignored(meds, run):
+    meds([(1, code, "condition") for code in ("ICD10CM/I10", "LAB//1", "TRANSFER_TO//ED")], "table")
+    out = run("meds", ccs=[108])
+    assert out.answers == {HEART_FAILURE: "0"} and out.tokens("1", "other") == {"transfer_to ed": 1}

@@ -92,6 +92,9 @@ def without_stage(code: str) -> str:
 
 
 def meanings(rows: Sequence[Row], metadata: Mapping[str, Described]) -> list[Meaning]:
+    prefixed = {SOURCE_OF.get(parts_of(row.code)[0].upper()) for row in rows} - {None}
+    if len({row.table for row in rows}) == 1 and prefixed - {SOURCE_OF_TABLE.get(rows[0].table or "")}:
+        rows = [row._replace(table=None) for row in rows]  # One table's name on every kind of event says nothing.
     unstated = [_value(parts) for row in rows if _is_bare_diagnosis(parts := parts_of(without_stage(row.code)), row)]
     guesses = guess_icd({part for cell in unstated for part in split_codes(cell)})
     return [
