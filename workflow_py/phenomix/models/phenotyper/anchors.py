@@ -19,7 +19,9 @@ from phenomix.models.phenotyper.features import PSEUDO_PATIENTS, TINY
 from phenomix.models.phenotyper.learners.base import Task, enriched_weights, soft_labels
 
 CONTEXT_TOKENS = 1000  # For each condition, to keep a model small. With 300, ohsumed lost 0.003 of AUROC.
-ENRICHMENT_SHARE = 0.7  # Enrichment alone did better on real text, by up to 0.015, and the signal alone in simulations.
+# Enrichment's share of the context where keywords are rare, falling to 0 where everyone has one. It gained up to 0.015
+# of AUROC on real text, but a token cannot be much enriched in a common condition.
+ENRICHMENT_SHARE = 0.7
 REGRESSION_TOKENS = 100  # The cost grows with its square, and on dense counts 50 and 150 did equally well.
 PENALTY = 10  # A token's coefficient is halved where its z statistic squared is this much over 1. 1 to 100 are alike.
 # A rare condition's cases are the far tail of dense counts. Stretching it beyond 2 SDs added up to 0.004 of AUROC.
@@ -80,11 +82,12 @@ def context_weights(task: Task, anchor: Anchor, folds: Sequence[slice] = ()) -> 
     def scaled(weights: np.ndarray) -> np.ndarray:
         return weights / np.sqrt((weights**2 * mean_square).sum(axis=0) + TINY)
 
+    share = ENRICHMENT_SHARE * (anchor.counts == 0).mean(axis=0)
     blends = []
     associations = _associations(task, "tfidf", anchor, folds)
     for (_, z), enrichment in zip(associations, _log_enrichments(task, anchor, folds), strict=True):
-        blend = ENRICHMENT_SHARE * scaled(enriched_weights(enrichment) * anchor.others)
-        blend += (1 - ENRICHMENT_SHARE) * scaled(_signal(np.maximum(z, 0)) / np.sqrt(variance))
+        blend = share * scaled(enriched_weights(enrichment) * anchor.others)
+        blend += (1 - share) * scaled(_signal(np.maximum(z, 0)) / np.sqrt(variance))
         blends.append(csc_array(blend * _is_largest(blend**2 * mean_square, CONTEXT_TOKENS), dtype=np.float32))
     return blends
 
