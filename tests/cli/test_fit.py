@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from models.themes import simulate
 
 from phenomix import MC3M, Cohort, Phenotyper, load
-from phenomix.cli import predict
+from phenomix.charts import scores
 from phenomix.cli.main import main
 
 EVENTS, TRUTH = simulate(200)
@@ -28,7 +28,7 @@ def run(*arguments):
 
 
 def test_the_commands_give_what_python_gives(monkeypatch, tmp_path):
-    monkeypatch.setattr(predict, "BATCH", 64)
+    monkeypatch.setattr(scores, "BATCH", 64)
     assert run(*FIT, "--seed", "3", "-o", "model").exit_code == 0
     assert run("predict", "model", "events.csv", "-o", "scores.parquet").exit_code == 0
     cohort = Cohort.from_events(EVENTS)

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from phenomix.charts.scores import Events, batches
 from phenomix.charts.training import conditions_of, one_condition
 from phenomix.io.errors import InputError
 from phenomix.models.protocol import CalibratedClassifier
@@ -14,21 +15,23 @@ RARE = "(rare codes)"
 
 
 def explain(
-    model: Any, cohort: Cohort, patient_id: str, condition: str | None = None, top: int | None = None
+    model: Any, cohort: Events, patient_id: str, condition: str | None = None, top: int | None = None
 ) -> pd.DataFrame:
     """`source, token, count, contribution`, from most for to most against. The rows add up to the score's log-odds.
 
     Rows with no source, which come last, are not tokens: the baseline, the record's length. With `top`, only that
-    many tokens are named on each side, and one row sums the others.
+    many tokens are named on each side, and one row sums the others. `cohort` may be an events file, which is streamed.
     """
     condition = one_condition(conditions_of(model), condition)
     if not isinstance(model, CalibratedClassifier):
         raise InputError(f"{type(model).__name__} cannot explain a score. Use a model from `phenomix fit`.")
     patient_id = str(patient_id).strip()
-    if patient_id not in cohort.patients:
+    if isinstance(cohort, Cohort):
+        check_cohort(model, cohort.read(model.reader_))  # One short record cannot show another hospital's codes.
+    holding = [batch for batch in batches(model, cohort) if patient_id in batch.patients]
+    if not holding:
         raise InputError("That patient is not in the events. Give the id as it is there, with any leading zeros.")
-    check_cohort(model, cohort)  # Refuses another hospital's codes, which one short record cannot show.
-    rows = model.contributions(cohort, patient_id, condition)
+    rows = model.contributions(holding[0], patient_id, condition)
     tokens = rows[rows["source"].notna()].merge(model.vocabulary_, how="left", on=["source", "token"])
     tokens["token"] = tokens["token"].mask(tokens["rare"].eq(True), RARE)
     tokens = tokens.groupby(["source", "token"], as_index=False)[["count", "contribution"]].sum()

@@ -21,11 +21,10 @@ def explain(
 ) -> None:
     """Show the tokens for and against a patient's score."""
     from phenomix.charts import explanation
-    from phenomix.records.cohort import Cohort
 
     rows = explanation.explain(
         fit_options.scorer(model, threads, source_check),
-        Cohort.from_events(events, dated=False),
+        events,
         patient,
         condition,
         top,

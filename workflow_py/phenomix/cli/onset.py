@@ -11,8 +11,6 @@ from phenomix.cli.fit_options import scorer
 if TYPE_CHECKING:
     from phenomix import Phenotyper
 
-BATCH = 5000  # Patients dated at a time.
-
 conditions_option = click.option(
     "--condition", "conditions", metavar="NAME", multiple=True, help="May be repeated.  [default: all of the model's]"
 )
@@ -47,6 +45,7 @@ def onset(
     Every patient gets a date, which supposes that they have the condition. The probability says whether they do.
     """
     from phenomix import Cohort
+    from phenomix.charts.scores import BATCH
     from phenomix.io.tables import write_chunks
     from phenomix.models.phenotyper.onset.table import describe
     from phenomix.models.source_check import checked_batches

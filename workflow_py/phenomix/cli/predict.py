@@ -10,8 +10,6 @@ from phenomix.cli import fit_options, options
 if TYPE_CHECKING:
     import pandas as pd
 
-BATCH = 5000  # Patients scored at a time.
-
 
 @click.command()
 @click.argument("model", type=options.FILE)
@@ -42,11 +40,11 @@ def predict(
     """
     import pandas as pd
 
-    from phenomix import Cohort, InputError
+    from phenomix import InputError
+    from phenomix.charts.scores import batches
     from phenomix.io.progress import progress
     from phenomix.io.tables import write_chunks, write_table
     from phenomix.models.protocol import CalibratedClassifier, Classifier, TableModel
-    from phenomix.models.source_check import checked_batches
 
     fitted = fit_options.scorer(model, threads, source_check)
     if isinstance(fitted, TableModel):
@@ -60,8 +58,8 @@ def predict(
         raise InputError(f"The scores of {model.name} are no probabilities, so --prevalence cannot rescale them.")
 
     rescaled: dict[str, Any] = {} if prevalence is None else {"prevalence": prevalence}
-    batches = progress("Scoring", checked_batches(fitted, Cohort.batches(events, BATCH, dated=False)), unit="batches")
-    scores = (fitted.predict_proba(batch, conditions or None, **rescaled) for batch in batches)
+    cohorts = progress("Scoring", batches(fitted, events), unit="batches")
+    scores = (fitted.predict_proba(batch, conditions or None, **rescaled) for batch in cohorts)
     write_chunks(scores if above is None else (_long_form(part, above) for part in scores), output)
 
 

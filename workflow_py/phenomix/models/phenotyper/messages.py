@@ -24,7 +24,7 @@ DRAWN = {
     (BY_SCORE, "inferred"): "taken as picked by their records, since even the controls score unusually high",
     (CASE_CONTROL, "inferred"): "taken as cases and controls sought apart, since they are clearly no random sample",
 }
-BASES = {
+WORDS = {
     "seeds": "from the seeds alone",
     "name": "from the name alone",
     "weak name": "a guess",
@@ -75,7 +75,7 @@ def account(model: CalibratedClassifier) -> list[str]:
         lines.append("If they were drawn in another way, say so with --sampling.")
     for name, (share, lower, upper, basis) in prevalence.head(MOST_LINES).iterrows():
         interval = "" if basis == "stated" else f"95% interval {_percent(lower)} to {_percent(upper)}, "
-        line = f"  {name}: prevalence {_percent(share)} ({interval}{BASES.get(basis, basis)})"
+        line = f"  {name}: prevalence {_percent(share)} ({interval}{WORDS.get(basis, basis)})"
         if name in accuracy.dropna().index:
             line += "; cross-validated AUROC {:.2f} ({:.2f} to {:.2f})".format(*accuracy.loc[name])
         lines.append(line)
