@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 from common import heading, real_cohorts, row
 
 from phenomix import Cohort, Phenotyper
@@ -113,6 +114,8 @@ def latency(n_patients=100_000, n_charts=80):
             try:
                 page.goto(server.stdout.readline().strip())
                 print(f"The first chart showed after {time.perf_counter() - began:.0f} s.")
+                process = psutil.Process(server.pid)
+                loading = sum(process.cpu_times()[:2])
                 store, waiting = Store(folder / "study.sqlite"), list(long)
                 for number in range(n_charts):
                     if number % (n_charts // N_LONG) == 0:  # As the model's pick for the chart after next.
@@ -120,6 +123,7 @@ def latency(n_patients=100_000, n_charts=80):
                     time.sleep(PACE)
                     taken = page.evaluate(TIMED_KEY, "y" if page.inner_text("#patient") in cases else "n")
                     times["long" if page.inner_text("#patient") in long else "ordinary"].append(taken)
+                print(f"The server took {loading:.0f} CPU seconds to start.")
                 print(f"{store.last_fit()[0] or 0} fits ended. Load: {os.getloadavg()[0]:.1f}, {os.cpu_count()} cores.")
             finally:
                 server.terminate()

@@ -191,7 +191,7 @@ def test_from_a_name_to_a_validated_cohort(events, truth, new_page, tmp_path, mo
     phenomix("select", sheet, "-o", "cohort.csv")
     phenomix("report", folder / "model", *given, "--reviewed", sheet, "-o", "report.html")
     pd.testing.assert_frame_equal(*(load(path).token_weights(CONDITION) for path in ("model", folder / "model")))
-    assert load("model").token_weights(CONDITION).set_index("token").at["daughter", "weight"] == 0
+    assert {"daughter", "shopping"}.intersection(load("model").vocabulary_["token"]) == {"shopping"}
     assert pd.read_csv("again.csv")["patient_id"].equals(pd.read_csv(sheet)["patient_id"])
     for name in ("cohort.csv", "estimates.csv", "report.html"):
         assert (tmp_path / name).read_text() == (tmp_path / "app" / name).read_text(), name

@@ -78,10 +78,10 @@ def test_charts_are_random_until_there_is_a_model_and_each_keeps_its_design(star
     run.read(10)
     run.step()
     charts = run.store.charts(TRAINING)
-    assert [chart.fit for chart in charts] == [None] * 5 + [1] * 10
+    assert [chart.fit for chart in charts] == [None] * 6 + [1] * 10  # The last of each was on the screen during a fit.
     samples = load(run.study.folder / "model").samples_
     read = (samples["cases"] + samples["controls"]).groupby(samples["design"]).sum()
-    assert read.to_dict() == pd.Series([chart.design for chart in charts]).value_counts().to_dict()
+    assert read.to_dict() == pd.Series([chart.design for chart in charts[:15]]).value_counts().to_dict()
     assert read["random"] >= 5 < read["by-score"]
     assert "learned from 15 of the 15" in run.ask("/progress").text
 

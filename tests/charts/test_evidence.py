@@ -51,7 +51,7 @@ def test_without_weights_only_keywords_show_and_a_misleading_word_never_does():
 
 def test_a_record_with_nothing_marked_shows_how_it_begins():
     (excerpt,) = display(FILLER).excerpts
-    assert (excerpt.side, words(excerpt)) == ("opening", FILLER[:259] + " …")
+    assert (excerpt.side, words(excerpt)) == ("opening", " ".join([*FILLER.split()[:57], "…"]))
 
 
 def test_a_sentence_that_was_copied_forward_shows_once_and_a_long_record_comes_in_pages():

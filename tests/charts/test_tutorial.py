@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from phenomix.app import server
 from phenomix.cli.main import main
 from phenomix.records.labels import read_labels
 
@@ -23,6 +24,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tutorial")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
+        patch.setattr(server, "serve", lambda *arguments: None)  # tests/app drives the browser.
         Path("seeds.csv").write_text(*blocks("csv"))
         for line in filter(None, "".join(blocks("sh")).replace("\\\n", "").splitlines()):
             program, *arguments = shlex.split(line, comments=True)

@@ -29,12 +29,7 @@ class Desk:
     def current(self, reviewer: str) -> Chart | None:
         """The chart on this reviewer's screen, which stays theirs until they answer. None if there is none to read."""
         with self.store.transaction():
-            charts = self.store.charts(self.study.phase)
-            claimed = dict(self.store.run("SELECT reviewer, chart FROM claims")).get(reviewer)
-            chart = next((chart for chart in charts if chart.id == claimed and not chart.read_by(reviewer)), None)
-            if chart is None and (chart := self._next(reviewer, charts)):
-                self._claim(reviewer, chart.id)
-            return chart
+            return self._current(reviewer)
 
     def upcoming(self, reviewer: str, n: int) -> list[str]:
         """The patients whom this reviewer is likely to get next."""
@@ -63,6 +58,8 @@ class Desk:
             given = {"answer": answer, "onset": onset, "comment": comment, "seconds": round(seconds, 1)}
             self.store.insert("answers", chart=chart.id, reviewer=reviewer, settles=settles, time=now(), **given)
             self.store.run("DELETE FROM claims WHERE reviewer = ? AND chart = ?", reviewer, chart.id)
+            if not settles:
+                self._current(reviewer)  # Now, which spares the next page a write to the disk.
         self._export(chart.phase)
         if chart.phase != self.study.phase:
             raise InputError("The model was frozen meanwhile. Your answer is on record, but the model will not use it.")
@@ -83,6 +80,14 @@ class Desk:
                 self._claim(reviewer, answer.chart)
         self._export(self.study.phase)
         return answer
+
+    def _current(self, reviewer: str) -> Chart | None:
+        charts = self.store.charts(self.study.phase)
+        claimed = dict(self.store.run("SELECT reviewer, chart FROM claims")).get(reviewer)
+        chart = next((chart for chart in charts if chart.id == claimed and not chart.read_by(reviewer)), None)
+        if chart is None and (chart := self._next(reviewer, charts)):
+            self._claim(reviewer, chart.id)
+        return chart
 
     def _export(self, phase: str) -> None:
         with self.store.transaction():

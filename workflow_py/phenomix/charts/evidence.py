@@ -23,14 +23,15 @@ from phenomix.text.tokens import split_token
 
 # These fill about one screen, and were set by looking at real notes. benchmarks/app.py measures what they give.
 SHORT_RECORD = 150  # Words. So short a record is shown whole.
-SHARE_SHOWN, MOST_WORDS = 1 / 6, 150  # Of a longer record's words.
-LONGEST_EXCERPT, SHORTEST_EXCERPT = 60, 6  # Words.
+SHARE_SHOWN, MOST_WORDS = 0.19, 150  # Of a longer record's words.
+LONGEST_EXCERPT, SHORTEST_EXCERPT = 80, 8  # Words.
 MOST_EXCERPTS, MOST_CODES = 7, 10
 MOST_FOR, MOST_AGAINST = 10, 4  # Of the model's tokens in one record.
 WEAKEST = 0.02  # Of the model's largest weight. Weaker tokens are not marked.
 KEYWORD = 4  # A keyword outranks any token of the model's, whose strengths are at most 1.
 DOUBTED = 0.5  # What is left of a token's strength when it is denied, a relative's or hypothetical.
 REPEATED = 0.3  # What is left of it after each excerpt that shows it.
+CUT = 0.6  # What is left of a sentence's worth if it must be cut short.
 MENTIONS_TRIED = 4  # The first and the last so many of each token.
 
 FOR, AGAINST, NEUTRAL, OPENING = "for", "against", "keyword", "opening"
@@ -78,12 +79,17 @@ class Evidence:
             return None
         budget, shown, excerpts = int(min(n_words, enough) * SHARE_SHOWN), Counter[int](), list[Excerpt]()
         sentences = self._sentences()
+        words = {(entry, start, end): entries["text"].iat[entry][start:end] for entry, start, end in sentences}
         while sentences and budget >= SHORTEST_EXCERPT and len(excerpts) < MOST_EXCERPTS:
-            # Among equals, the latest in the record.
-            place = max(sentences, key=lambda place: (_worth(sentences[place], shown), place))
+            most = min(budget, LONGEST_EXCERPT)
+            worth = {
+                place: _worth(marks, shown) * (CUT if len(words[place].split()) > most else 1)
+                for place, marks in sentences.items()
+            }
+            _, place = max(zip(worth.values(), worth, strict=True))  # Among equals, the latest in the record.
             (entry, start, end), marks = place, sentences.pop(place)
             text, strongest = entries["text"].iat[entry], max(marks, key=lambda mark: mark.strength)
-            first, last = _clip(text, start, end, strongest, min(budget, LONGEST_EXCERPT))
+            first, last = _clip(text, start, end, strongest, most)
             clipped = bool(text[start:first].strip()), bool(text[last:end].strip())
             excerpts.append(Excerpt(entry, first, last, strongest.side, clipped))
             budget -= len(text[first:last].split())
@@ -92,7 +98,7 @@ class Evidence:
                 (other, begin, stop): own
                 for (other, begin, stop), own in sentences.items()
                 if not (other == entry and begin < last and stop > first)
-                and entries["text"].iat[other][begin:stop] != text[start:end]  # Notes are copied forward.
+                and words[other, begin, stop] != words[place]  # Notes are copied forward.
             }
         return excerpts or self._opening(budget)
 
