@@ -110,6 +110,10 @@ def _await_first_fit(study: Study, process: "subprocess.Popen[bytes]", deadline:
         if failure := study.store["failure"] or (process.poll() is not None and "The model could not be fitted."):
             raise InputError(failure)
         time.sleep(0.1)
+    fit, summary = study.store.last_fit()
+    if summary and fit == 1 and not study.words:  # A later warning may quote a word from a chart.
+        for warning in summary["warnings"]:
+            log.warning("%s", warning)
 
 
 def _watch(study: Study, process: "subprocess.Popen[bytes]") -> None:

@@ -137,10 +137,6 @@ class Store:
         rows = self.run("SELECT id, summary FROM fits ORDER BY id DESC LIMIT 1")
         return (rows[0][0], json.loads(rows[0][1])) if rows else (None, None)
 
-    def close(self) -> None:
-        with self._lock:
-            self._connection.close()
-
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")

@@ -90,7 +90,8 @@ class Trainer:
         strike = self._struck([word for word, kind in words.items() if kind == MISLEADING])
         known = labels if len(labels) else None
         self.model.fit(self.cohort, known, seeds, conditions=[self.condition], code_lists=lists, strike=strike)
-        summary = self._summary() | {"strike": strike}
+        summary = self._summary()
+        summary["strike"] = strike
         watched = self.cohort.select(stopping.watched(self.cohort.patients))
         scores = self.model.predict_proba(watched)[self.condition].to_numpy("<f4")
         picks = self._picks(known)

@@ -40,7 +40,7 @@ from phenomix.charts import stopping
 from phenomix.charts.design import FEWEST_CHARTS
 from phenomix.charts.findings import NAMES
 from phenomix.io.errors import InputError
-from phenomix.models.phenotyper.messages import BASES
+from phenomix.models.phenotyper.messages import WORDS
 from phenomix.text.tokens import split_token
 
 PREPARED_AHEAD = 3  # Charts.
@@ -169,7 +169,7 @@ def progress() -> Any:
         "progress.html",
         fit=fit,
         advice=fit and stopping.advice(fit["cases"], fit["controls"], fit["turnover"]),
-        bases=BASES,
+        bases=WORDS,
         split_token=split_token,
         text_sources=g.site.displays.records.cohort.text_sources,
         counts=Counter(g.study.labels()[g.study.condition]),
