@@ -36,7 +36,7 @@ class Dependence(NamedTuple):
 
 # Controls who were investigated for a condition have its seeds and its context, and so do mild cases. The data hardly
 # tell the two apart, and an estimated dependence swung between extremes. So the posterior is an even average of these.
-DEPENDENCES = Dependence(0, 0.05), Dependence(0.35, 0.2)
+DEPENDENCES = Dependence(0, 0.05), Dependence(0.25, 0.2)
 
 
 class Parameters(NamedTuple):
