@@ -4,6 +4,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-for name in ("kernel", "scale", "interfaces", "accuracy", "reading", "charts", "latent_class_scale"):
+for name in ("kernel", "scale", "phenome", "interfaces", "accuracy", "reading", "charts", "latent_class_scale"):
     print(f"\n## {name}", flush=True)
     subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)

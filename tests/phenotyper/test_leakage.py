@@ -51,6 +51,16 @@ def test_rows_copied_to_a_file_of_ones_own_still_hide_their_codes(labels, caplog
     assert "hidden from the model" in caplog.text
 
 
+def test_a_code_that_nearly_everyone_has_is_not_mistaken_for_the_labels():
+    common = pd.DataFrame({"patient_id": IDS[20:], "source": "diagnoses", "token": "m54", "defines": "Back pain"})
+    assert (
+        small()
+        .fit(Cohort.from_events(pd.concat([NOISE, common])), 1.0 * (LABELS[["Gout"]] * LABELS[["Asthma"]].to_numpy()))
+        .hidden_
+        == []
+    )
+
+
 def test_another_conditions_codes_stay():
     assert "j45" in set(small().fit(COHORT, LABELS[["Gout"]][:100]).vocabulary_["token"])
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from phenomix.cli.fit_options import share
 from phenomix.cli.options import FILE
 
 if TYPE_CHECKING:
@@ -34,8 +35,10 @@ class Prevalence(click.ParamType):
     name = "SHARE"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        number = click.FLOAT.convert(str(value).removesuffix("%"), param, ctx)
-        return float(SHARE.convert(number / 100 if str(value).endswith("%") else number, param, ctx))
+        try:
+            return float(SHARE.convert(share(str(value)), param, ctx))
+        except ValueError:
+            self.fail(f"{value!r} is not like 0.02 or 2%.", param, ctx)
 
 
 labels = click.option("--labels", type=FILE, multiple=True, help="The labels given to fit. Repeat for each round.")

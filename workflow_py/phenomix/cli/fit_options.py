@@ -11,12 +11,17 @@ def prevalence(what: str) -> Callable[[Any], Any]:
     return click.option("--prevalence", metavar="[NAME=]SHARE", multiple=True, callback=_shares, help=what)
 
 
+def share(text: str) -> float:
+    """From 0.02 or 2%."""
+    return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+
+
 def _shares(context: click.Context, option: click.Option, given: tuple[str, ...]) -> float | dict[str, float] | None:
     stated = {}
     for text in given:
         name, _, number = text.rpartition("=")
         try:
-            stated[name.strip()] = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+            stated[name.strip()] = share(number)
         except ValueError:
             raise click.BadParameter(f"{text!r} is not like 0.03, 3% or 'heart failure=0.03'.") from None
     if len(stated) < len(given) or ("" in stated and len(stated) > 1):

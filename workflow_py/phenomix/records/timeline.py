@@ -57,10 +57,10 @@ def _by_patient(dates: Dates, patients: pd.Index, side: str) -> np.ndarray:
     if isinstance(dates, pd.Series):
         if not dates.index.is_unique:
             raise InputError(f"A patient has two dates for the window's {side}. Keep one.")
-        dates = dates.set_axis(dates.index.astype(str)).reindex(patients)
+        cells = dates.set_axis(dates.index.astype(str)).reindex(patients)
     else:
-        dates = pd.Series([dates])
-    times = tables.dates(pd.DataFrame({side: dates.to_numpy()}, range(1, len(dates) + 1)), side).to_numpy()
+        cells = pd.Series([dates])
+    times = tables.dates(pd.DataFrame({side: cells.to_numpy()}, range(1, len(cells) + 1)), side).to_numpy()
     times = np.broadcast_to(times, len(patients))
     # An open side for these patients would let in what came after their index date.
     if n_undated := np.isnat(times).sum():

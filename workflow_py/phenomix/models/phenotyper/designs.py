@@ -90,7 +90,7 @@ def _log_chance_of_balance(labels: np.ndarray) -> np.ndarray:
 
 def _log_chance_of_all(balance: np.ndarray) -> float:
     """The same for columns of different patients together, allowing for the choice of which are balanced."""
-    return min(balance.sum() + _log_choose(len(balance), np.count_nonzero(balance)), 0)
+    return min(balance.sum() + _log_choose(len(balance), int(np.count_nonzero(balance))), 0)
 
 
 def _log_choose(n: np.ndarray | int, k: np.ndarray | int) -> np.ndarray:

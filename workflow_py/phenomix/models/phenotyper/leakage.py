@@ -75,9 +75,10 @@ def _follow(labels: np.ndarray, coded: csr_array) -> np.ndarray:
 
 
 def _mirror(labels: np.ndarray, coded: csr_array) -> np.ndarray:
-    """The same for labels that were turned round, as in "no diabetes". Only the codes of most controls count."""
-    controls = (labels == 0).astype(float)
-    return _follow(1 - labels, coded) & (coded.T @ controls >= LEAST_PPV * controls.sum(axis=0))
+    """The same for labels that were turned round, as in "no diabetes": most controls have the codes, and few cases."""
+    cases, controls = (labels == 1).astype(float), (labels == 0).astype(float)
+    few_cases = coded.T @ cases < (1 - LEAST_PPV) * cases.sum(axis=0)
+    return _follow(1 - labels, coded) & few_cases & (coded.T @ controls >= LEAST_PPV * controls.sum(axis=0))
 
 
 def seen_definitions(vocabulary: pd.DataFrame, cohort: Cohort, labels: Labels) -> list[str]:

@@ -127,11 +127,17 @@ def _from_name(task: Task, scores: Mapping[str, np.ndarray]) -> Silver:
     silver.log_odds[:] = -2 * np.arcsinh(skewness / 2) + np.where(encoded, -NAME_BIAS, SPELLING_BIAS)
     silver.sd[:] = np.where(encoded, NAME_SD, SPELLING_SD)
     # Some token is always the nearest to a name, even to that of a disease which nobody here has.
-    unspelled = encoded & ~(task.name_matches >= 1).any(axis=0)
-    absent = unspelled * np.interp(task.relevance.max(axis=0), NEAREST_RELEVANCE, [1, 0])
+    absent = absence(task)
     silver.log_odds[:] += absent * np.minimum(ABSENT_LOG_ODDS - silver.log_odds, 0)
     silver.sd[:] += absent * (ABSENT_SD - silver.sd)
     return silver
+
+
+def absence(task: Task) -> np.ndarray:
+    """By condition, from 0 to 1: how far the encoder finds nothing in the records that is near the name."""
+    nearest = task.relevance.max(axis=0)
+    unspelled = (nearest > 0) & ~(task.name_matches >= 1).any(axis=0)
+    return unspelled * np.interp(nearest, NEAREST_RELEVANCE, [1, 0])
 
 
 def _from_keywords(task: Task, scores: Mapping[str, np.ndarray], wanted: np.ndarray) -> Silver:

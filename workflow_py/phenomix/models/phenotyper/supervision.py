@@ -45,6 +45,13 @@ class Keywords(Stored):
             self.conditions[columns], self.seeds[:, columns], self.names[:, columns], self.struck[:, columns]
         )
 
+    def wanted(self) -> np.ndarray:
+        """The rows of the tokens that are not struck for every condition."""
+        return np.flatnonzero(self.struck.sum(axis=1) < max(len(self.conditions), 1))
+
+    def of_tokens(self, rows: np.ndarray) -> Self:
+        return type(self)(self.conditions, self.seeds[rows], self.names[rows], self.struck[rows])
+
     def rule(self) -> csc_array:
         """The seeds or, for a condition without any, the tokens that spell the whole of its name."""
         unseeded = self.seeds.sum(axis=0) == 0
@@ -94,11 +101,6 @@ class Supervision:
         """Of the patients and the conditions that have any."""
         return merged(self.files).dropna(how="all").dropna(axis="columns", how="all")
 
-    def without_struck(self, vocabulary: pd.DataFrame, strike: Strike) -> pd.DataFrame:
-        """A token that is struck for every condition leaves the model altogether."""
-        struck = self._struck(vocabulary, strike, warn=True)
-        return vocabulary[struck.sum(axis=1) < max(len(self.conditions), 1)].reset_index(drop=True)
-
     def keywords(self, cohort: Cohort, vocabulary: pd.DataFrame, strike: Strike) -> Keywords:
         listed = self.listed_tokens.merge(vocabulary.assign(row=range(len(vocabulary))))
         entries = csc_array((np.ones(len(listed)), (listed["row"], range(len(listed)))), (len(vocabulary), len(listed)))
@@ -123,7 +125,7 @@ class Supervision:
             (np.ones(len(names)), (range(len(names)), columns)), (len(names), len(self.conditions))
         )
 
-    def _struck(self, vocabulary: pd.DataFrame, strike: Strike, warn: bool = False) -> csc_array:
+    def _struck(self, vocabulary: pd.DataFrame, strike: Strike) -> csc_array:
         """A word goes with every name of a drug or code that holds it. In a mapping, None stands for all conditions."""
         given = strike.items() if isinstance(strike, Mapping) else [(None, strike)]
         tokens, rows, columns = vocabulary["token"].astype(object), [], []
@@ -131,8 +133,8 @@ class Supervision:
             names = self.conditions if name is None else spelled_as(self.conditions, [name], "A token is struck for")
             for token in [words] if isinstance(words, str) else words:
                 whole_words = r"(?<!\w)" + r"\s+".join(map(re.escape, token.lower().split())) + r"(?!\w)"
-                found = np.flatnonzero(tokens.str.contains(whole_words)) if token.strip() else []
-                if warn and not len(found):
+                found = np.flatnonzero(tokens.str.contains(whole_words) & bool(token.strip()))
+                if not len(found):
                     log.warning("%r is not among the model's tokens, so there is nothing to strike out.", token)
                 for column in map(self.conditions.index, names):
                     rows += list(found)

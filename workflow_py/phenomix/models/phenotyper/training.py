@@ -63,13 +63,15 @@ class Training:
             earlier.cohort if earlier and earlier.inputs == self.inputs else cohort.learn(given.phrases)
         )
         vocabulary = self.cohort.vocabulary(model.coded, self.hidden)
-        vocabulary = given.without_struck(vocabulary, strike)
         require_tokens(vocabulary)
+        keywords = given.keywords(self.cohort, vocabulary, strike)
+        wanted = keywords.wanted()
+        vocabulary = vocabulary.iloc[wanted].reset_index(drop=True)
 
         labels = given.labels.sort_index(axis="columns")
         self.sample, representative = _sample(self.cohort, labels.index, self.rng)
         self.conditions = _part(given.conditions, labels, *part)
-        self.keywords = given.keywords(self.cohort, vocabulary, strike).only(self.conditions)
+        self.keywords = keywords.of_tokens(wanted).only(self.conditions)
         labels, samples = (labels, given.samples) if part[0] == 1 else (labels[[]], [])
         self.labelled = Labelled(labels.reindex(self.sample.patients), representative, len(cohort), samples)
         few = len(given.conditions) <= MOST_PHENOTYPES
@@ -78,10 +80,11 @@ class Training:
 
         self.corpus: Corpus = Corpus(self.sample.matrix(vocabulary), vocabulary, int(self.rng.integers(2**32)))
         self.encoder = model.encoder if given.conditions else NONE
+        self.linker: NameLinker | None
         if earlier and earlier.encoder == self.encoder and earlier.corpus.same_as(self.corpus):
             self.corpus, self.linker = earlier.corpus, earlier.linker
         else:
-            self.linker: NameLinker | None = self._linker()
+            self.linker = self._linker()
 
         self.classifiers: list[StackedClassifier] = []
         self.prevalences = [prevalence.table([], np.zeros((0, 3)), [], {})]

@@ -11,9 +11,7 @@ from phenomix.models.phenotyper import prevalence
 from phenomix.models.phenotyper.classifier import StackedClassifier
 from phenomix.models.phenotyper.learners import fit_learners
 from phenomix.models.phenotyper.learners.base import Task
-from phenomix.models.phenotyper.silver import Silver, fit_silver
-
-WEAK_SD = 2  # Of the prevalence's log-odds. A name gets this only if nothing in the records is near it.
+from phenomix.models.phenotyper.silver import Silver, absence, fit_silver
 
 
 class WithoutLabels(NamedTuple):
@@ -33,7 +31,7 @@ def fit_without_labels(task: Task, stated: Mapping[str, float]) -> WithoutLabels
     priors = map(prevalence.Unlabelled, silver.log_odds, silver.sd)
     estimates = np.array([prevalence.without_labels(prior) for prior in priors])
     bases = np.select(
-        [task.seeds.any(axis=0), silver.sd < WEAK_SD, informed], ["seeds", "name", "weak name"], "nothing"
+        [task.seeds.any(axis=0), absence(task) > 0.5, informed], ["seeds", "weak name", "name"], "nothing"
     )
     table = prevalence.table(task.conditions, estimates, bases.tolist(), stated)
 

@@ -18,7 +18,8 @@ SUPERVISED = True
 
 # The slab: equally likely shifts in the log-odds of having the token, among cases and among controls. They span
 # what is plausible, and were not tuned.
-CASE_SHIFTS, CONTROL_SHIFTS = np.float32([0.3, 0.7, 1.3, 2, 3, 4.5]), -np.float32([0, 0, 0.5, 1.2, 2.5])
+CASE_SHIFTS = np.array([0.3, 0.7, 1.3, 2, 3, 4.5], np.float32)
+CONTROL_SHIFTS = -np.array([0, 0, 0.5, 1.2, 2.5], np.float32)
 N_TELLING = 15  # The tokens expected in the slab. From 5 to 20 did as well on validation patients.
 POWER = 1.5  # A token's second chance grows as (1 + z squared) to this power. Chosen likewise.
 

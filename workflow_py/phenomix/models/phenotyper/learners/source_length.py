@@ -11,5 +11,5 @@ def fit(task: Task) -> Scores:
     sources = sorted(set(task.corpus.vocabulary["source"]))
     if len(sources) == 1:
         return {}
-    wanted = ~task.struck.any(axis=0)  # The length of a small source would bring a struck token back in.
+    wanted = task.struck.sum(axis=0) == 0  # The length of a small source would bring a struck token back in.
     return {f"length of {source}": length_score(task, column, wanted) for column, source in enumerate(sources, 1)}
