@@ -259,6 +259,8 @@ def test_a_source_value_may_name_its_system_or_its_title(omop, run):
     observed = bare("ICD10CM:I50.9", "ICD9:4280", "I50.9 Heart failure", "I10, I50.1", "OPCS4:I50.9")
     omop(condition=[*bare(*["ICD-10: I10"] * 5), (6, 0, 0, "ICD10|I509")], observation=observed)
     assert run("omop", ccs=[108]).answers == {HEART_FAILURE: "111101"}
+    omop(condition=bare("I10", "I10"), observation=[], procedure=bare("ICD9:4280", "ICD10:B2111ZZ"))  # B21 is HIV.
+    assert list(run("omop", ccs=[108, 5]).answers.values()) == ["00", "00"]
 
 
 def test_primary_care_codes_and_british_procedures_are_not_icd(omop, run):

@@ -86,8 +86,9 @@ def test_snomed_without_a_table(meds, run, code):
 def test_a_diagnosis_under_any_prefix_counts_unless_it_is_doubted(meds, run):
     codes = ["PROBLEM//ICD10CM//I50.9", "DIAGNOSIS//ICD10CM/I50.9", "CONDITION//I50", "PROCEDURE//ICD9CM//428.0"]
     codes += ["PROCEDURE//ICD//9//4280", "FAMILY_HISTORY//ICD10CM//I50.9", "DIAGNOSIS//SUSPECTED//ICD//10//I509"]
+    codes += ["PROCEDURE//ICD9CM//4280"]
     meds(list(enumerate(codes)))
-    assert run("meds", ccs=[108]).answers == {HEART_FAILURE: "1111000"}
+    assert run("meds", ccs=[108]).answers == {HEART_FAILURE: "11110000"}
 
 
 def test_a_long_text_is_a_note_unless_it_comments_on_a_known_kind_of_event(meds, run):
@@ -117,7 +118,7 @@ def test_diagnoses_in_a_site_s_own_layout(meds, run):
     codes += ["BILLED//I50.9", "WEIGHT//428.0", "ADMISSION_DX//Sepsis", "DIAGNOSIS//ICPC//K77", "READ/G58.."]
     meds([*enumerate(codes), *((patient, "ICD10CM/I10") for patient in range(10))])
     out = run("meds", ccs=[108])
-    assert out.answers == {HEART_FAILURE: "11111100??"}
+    assert out.answers == {HEART_FAILURE: "11111?00??"}
     assert all(len(out.features(str(patient))) == 1 for patient in range(6))
 
 

@@ -49,6 +49,7 @@ SHAPES = {
 HCPCS_SHAPE = r"[A-EG-HJ-MP-V]\d{4}"
 OPCS_SHAPE = r"[A-HJ-Z]\d\d\.?\d"  # The procedures of British hospitals.
 ICPC_SHAPE = r"[ABDFHKLNPRSTUW-Z]\d\d(\.\d\d)?"  # Primary care. It lacks ICD's common chapters C, E, G, I, J and M.
+PCS_LENGTH = 7
 FEWEST_ALIKE = 3  # With fewer codes, ICD too often has one of those two shapes throughout.
 # The start of the name or code of a grouping that is worked out from diagnoses. HCC and CCS in a phrase mean more.
 GROUPING = r"(?i)(\w+[ -]?)?drg(\b|[_\d])|diagnos\w+.related.group|(hrg|(cms.?)?hcc|ccsr?|phecodex?)([\W_]*\d|:|/|$)"
@@ -91,6 +92,14 @@ def coding(system: str | None, code: str) -> Coding:
     if system in ICD and len(fitting := _fitting(code)) == 1:  # One column often holds both versions.
         system = fitting[0]
     return Coding(system, bare(code) if system in TITLES else code)
+
+
+def as_procedure(one: Coding) -> Coding:
+    """Among procedures, the name of a version of ICD often stands for that version's procedures."""
+    if one.system == "icd9" and re.fullmatch(r"\d{2,4}", one.code):
+        return Coding("icd9proc", one.code)
+    in_pcs = Coding("icd10pcs", one.code)
+    return in_pcs if one.system == "icd10" and len(one.code) == PCS_LENGTH and has_title(in_pcs) else one
 
 
 def self_described(text: str) -> Coding | None:

@@ -6,7 +6,7 @@ RELATIVE = r"(mother|father|sister|brother|sibling|parent|grand(mother|father|pa
 # For text in lower case with spaces for underscores, in Python and in DuckDB. The first that fits counts.
 DOUBTS = {
     "family history": r"family[ -]*(medical |health )?(history|hx|h/o|member)|\bf(am)?[ -]?hx\b|\bfh\b|^family$"
-    rf"|\b[mp]aternal (history|hx)|(^|\bin |\(){RELATIVE}(\W*$|:|.s (medical )?history| ha[sd] )",
+    rf"|\b[mp]aternal (history|hx)|(^|\bin |\(){RELATIVE}(\W*$|:|.s (medical )?history| (has|had|with) )",
     "ruled out": r"ruled[ -]?out|refuted|exclu(ded|sion)|no (history|hx|known|evidence|sign)|entered.in.error|erroneous"
     r"|\bdenie[sd]|negated|negative for|not (present|found|detected)|(known|finding|definitely) absent"
     r"|^(no|false|absent|negative|deleted|cancell?ed)$",

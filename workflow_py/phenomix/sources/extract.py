@@ -1,13 +1,21 @@
 """What a format must say about its tables."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from phenomix.records.code_systems import CONCEPT, TERMINOLOGIES, TITLES, Coding, icd_title, is_code, is_icd
+from phenomix.records.code_systems import (
+    CONCEPT,
+    TERMINOLOGIES,
+    TITLES,
+    Coding,
+    as_procedure,
+    icd_title,
+    is_code,
+    is_icd,
+)
 from phenomix.sources.tables import Part, raw_chunks
 
 DEMOGRAPHICS = "demographics"  # A source only on request.
@@ -89,7 +97,7 @@ def meaning_of(
     doubt: str | None = None,
 ) -> Meaning:
     """The meaning of a row with these codes, a dictionary's `name` for them, and somebody's own `text`."""
-    codings = tuple(_as_procedure(one) if source == "procedures" else one for one in codings)
+    codings = tuple(as_procedure(one) if source == "procedures" else one for one in codings)
     titled = [one for one in codings if one.system in TITLES]
     token = name or (icd_title(titled[0]) if titled else None)
     verbatim = token is None and text is not None
@@ -98,10 +106,6 @@ def meaning_of(
     if not codings and (name or text):  # So that a list can give the name as the code.
         meaning = meaning._replace(codings=(Coding("", token),))
     return doubted(meaning, doubt)
-
-
-def _as_procedure(one: Coding) -> Coding:
-    return Coding("icd9proc", one.code) if one.system == "icd9" and re.fullmatch(r"\d{2,4}", one.code) else one
 
 
 def sorted_readings(readings: Sequence[tuple[Coding, ...]]) -> tuple[list[Coding], tuple[Coding, ...]]:

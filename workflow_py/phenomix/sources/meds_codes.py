@@ -18,6 +18,7 @@ from phenomix.records.code_systems import (
     TERMINOLOGIES,
     TITLES,
     Coding,
+    as_procedure,
     coding,
     guess_icd,
     has_dot,
@@ -31,7 +32,7 @@ from phenomix.records.code_systems import (
     token_of_code,
 )
 from phenomix.sources.doubts import doubt_in
-from phenomix.sources.extract import Meaning, doubted, sorted_readings, uncertain
+from phenomix.sources.extract import UNKNOWN, Meaning, doubted, sorted_readings, uncertain
 
 PREFIXES = {
     "labs": ("LAB", "LABS", "LOINC", "MEASUREMENT", "MIMIC_IV_LABITEM"),
@@ -117,7 +118,7 @@ def _meaning(row: Row, about: Described, guesses: Guesses) -> Meaning:
     grouping = _system(parts) == "drg" or (source in ("other", "diagnoses") and _is_grouping(parts))
     meaning = meaning._replace(codings=(*codings, *meaning.codings), candidates=candidates, from_diagnoses=grouping)
     may_be = source in ("other", "observations") and any(one.system in TERMINOLOGIES for one in codings)
-    if not (source == "diagnoses" or may_be or any(map(is_icd, codings))):
+    if not (source == "diagnoses" or may_be or any(map(is_icd, (*codings, *candidates)))):
         return meaning
     *before, last = parts
     # A longer last part is the diagnosis itself, in words.
@@ -154,8 +155,12 @@ def _source(parts: Sequence[str], table: str | None) -> str:
         return filed
     # Under a prefix that we do not know, only the look of the code can tell a diagnosis.
     value = _value(parts)
-    evident = re.search(OF_DIAGNOSES, prefix) or (has_dot(value) and value[0].isalpha())
+    evident = re.search(OF_DIAGNOSES, prefix) or (len(parts) == 1 and _looks_like_icd10(value))
     return "diagnoses" if prefix == "ICD" or (not system and evident and icd_readings(value)) else "other"
+
+
+def _looks_like_icd10(text: str) -> bool:
+    return has_dot(text) and text[0].isalpha()
 
 
 def _value(parts: Sequence[str]) -> str:
@@ -185,6 +190,8 @@ def _codings(row: Row, guesses: Guesses) -> tuple[list[Coding], tuple[Coding, ..
         parts = inner
     system = _system(parts)
     last = _value(parts) if system in ("", *ICD) else parts[-1]
+    if not system and _source(parts, row.table) == "other" and _looks_like_icd10(last):  # Or is a bed's number.
+        return [], (*readings, UNKNOWN) if (readings := icd_readings(last)) else ()
     if not system:
         cells = split_codes(last) if _is_bare_diagnosis(parts, row) else []
         return sorted_readings([guesses[cell] for cell in cells if cell in guesses])
@@ -194,7 +201,9 @@ def _codings(row: Row, guesses: Guesses) -> tuple[list[Coding], tuple[Coding, ..
     if code.startswith(f"{parts[0]}//{last}") and last.isdigit() and (long or system == "snomed"):  # From OMOP_MEDS.
         is_id = system in (*TITLES, "loinc", "cpt", "hcpcs") or code != without_stage(code) or not long
         return [Coding(CONCEPT, last)] if is_id else [Coding(system, last), Coding(CONCEPT, last)], ()
-    return [coding(system, cell) for cell in (split_codes(last) if system in ICD else [last])], ()
+    codings = [coding(system, cell) for cell in (split_codes(last) if system in ICD else [last])]
+    is_procedure = "." not in last and _source(parts, row.table) == "procedures"
+    return list(map(as_procedure, codings)) if is_procedure else codings, ()
 
 
 def _named(source: str, code: str, items: Sequence[str], description: str | None, codings: Sequence[Coding]) -> Meaning:

@@ -17,6 +17,7 @@ from phenomix.records.code_systems import (
     TITLES,
     Coding,
     all_shaped,
+    as_procedure,
     coding,
     guess_icd,
     has_dot,
@@ -113,7 +114,8 @@ def _icd_in_source_values(rows: list[Row], concepts: Concepts) -> dict[Row, list
     parts = {row: split_codes(value) for row, value in values.items() if row.source == "diagnoses"}
     guesses = guess_icd({part for codes in parts.values() for part in codes})
     # Much of ICD's chapter Z belongs among the procedures, so it tells nothing of the other codes there.
-    in_opcs = all_shaped(OPCS_SHAPE, {v for row, v in values.items() if row.source == "procedures" and v[0] != "Z"})
+    procedures = {value for row, value in values.items() if row.source == "procedures" and not value.startswith("Z")}
+    in_opcs = all_shaped(OPCS_SHAPE, procedures)
 
     def stray(code: str, source: str) -> tuple[Coding, ...]:
         if source == "medications" and not has_dot(code):  # D50 is dextrose.
@@ -124,7 +126,7 @@ def _icd_in_source_values(rows: list[Row], concepts: Concepts) -> dict[Row, list
 
     def read(row: Row, value: str) -> list[tuple[Coding, ...]]:
         if (named := self_described(value)) and re.search(r"\d", named.code):
-            return [(named,)]
+            return [(as_procedure(named) if row.source == "procedures" and "." not in value else named,)]
         if row.source == "diagnoses":
             return [guesses[part] for part in parts[row] if part in guesses]
         titled = re.match(r"([A-Z]\d\d\.\w+)[ :|-]+[^\W\d]{2}", value)  # Such as "I50.9 Heart failure".
@@ -205,7 +207,7 @@ def _in_context(meaning: Meaning, row: Row, concepts: Concepts, diagnosed: Colle
 
 def _but_diseases(meaning: Meaning, origin: Concept, diagnosed: Collection[str]) -> tuple[Coding, ...]:
     """The codings of a family history or a suspicion, without those that stand for the disease itself."""
-    disease = origin.code if origin.name and not doubt_in(origin.name) else None
+    disease = origin.code if system_name(origin.vocabulary) == "snomed" and not doubt_in(origin.name) else None
     return tuple(one for one in meaning.codings if one.code != disease and one.code not in diagnosed)
 
 
