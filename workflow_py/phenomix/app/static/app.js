@@ -86,6 +86,5 @@ document.addEventListener("selectionchange", () => {
 });
 
 setInterval(() => {
-  const typing = document.activeElement?.matches("input, textarea");
-  if (find("[data-refresh]") && !typing) send(location.href, undefined, showPage);
+  if (find("[data-refresh]")) send(location.href, undefined, showPage);
 }, REFRESH_MS);
