@@ -10,9 +10,9 @@ import time
 
 import click
 import pandas as pd
+from latent_class_cohorts import varied
 
 from phenomix import InputError, LatentClassModel
-from phenomix.simulate.latent_class import varied
 
 KEY = ["quantity", "variable"]
 

@@ -118,4 +118,23 @@ rule latent_class:
         "{PHENOMIX} poster latent-class-table {input:q} -o results/latent_class > {log:q} 2>&1"
 
 
-POSTER_TARGETS = [*rules.pima.output, *rules.latent_class.output]
+rule latent_class_agenda:
+    output:
+        "results/latent_class/selection.csv",
+        "results/latent_class/marginalisation.csv",
+    log:
+        "results/latent_class/logs/agenda.log",
+    params:
+        patients=config["latent_class"]["n_patients"],
+        seed=config["seed"],
+        code=code("study.poster.agenda"),
+    threads: 1
+    resources:
+        mem_mb=memory(500 + config["latent_class"]["n_patients"] / 500),
+        runtime=int(5 + config["latent_class"]["n_patients"] / 2e4),
+    shell:
+        "{PHENOMIX} poster latent-class-agenda --patients {params.patients} --seed {params.seed}"
+        " -o results/latent_class > {log:q} 2>&1"
+
+
+POSTER_TARGETS = [*rules.pima.output, *rules.latent_class.output, *rules.latent_class_agenda.output]

@@ -48,7 +48,8 @@ std::pair<Numbers, Numbers> each_point(const Likelihood& of, const Numbers& poin
     const py::gil_scoped_release unlocked;
     std::ranges::fill(results, 0);
     Interruptible poll(of);
-    for (std::size_t i = 0; i < n; ++i, poll()) value[i] = work(all.subspan(i * size, size), results.subspan(i * width, width));
+    for (std::size_t i = 0; i < n; ++i, poll())
+      value[i] = work(all.subspan(i * size, size), results.subspan(i * width, width));
   }
   return {values, rows};
 }
@@ -57,13 +58,11 @@ auto evaluate(const auto& density, const Numbers& points, bool differentiate) {
   return each_point(density.likelihood(), points, density.size(), differentiate * density.size(), std::cref(density));
 }
 
-// The mean over the draws of one of the results that have a value for each class and patient.
-Numbers by_class(Likelihood& model, const Numbers& thetas, Output ByPatient::* result) {
+Numbers probability(Likelihood& model, const Numbers& thetas) {
   require(thetas.ndim() > 0 && thetas.shape(0) > 0, "a probability needs at least one draw");
   std::vector<double> total(model.n_classes() * model.n_rows());
-  ByPatient results;
-  results.*result = total;
-  each_point(model, thetas, model.n_parameters(), 0, [&](Input theta, Output none) { return model.evaluate(theta, none, results); });
+  each_point(model, thetas, model.n_parameters(), 0,
+             [&](Input theta, Output none) { return model.evaluate(theta, none, {.classes = total}); });
   for (double& value : total) value /= double(thetas.shape(0));
   return to_array(total).reshape({model.n_classes(), -1});
 }
@@ -101,7 +100,9 @@ void bind_likelihood(py::module_& module) {
       .def(
           "pointwise",
           [](Likelihood& model, const Numbers& thetas) {
-            const auto work = [&](Input theta, Output rows) { return model.evaluate(theta, {}, {.log_likelihood = rows}); };
+            const auto work = [&](Input theta, Output rows) {
+              return model.evaluate(theta, {}, {.log_likelihood = rows});
+            };
             return each_point(model, thetas, model.n_parameters(), model.n_rows(), work).second;
           },
           "thetas"_a, "The log-likelihood of one patient of each row: draws by rows.")
@@ -112,13 +113,7 @@ void bind_likelihood(py::module_& module) {
             return each_point(model, thetas, model.n_parameters(), model.n_classes(), work).second;
           },
           "thetas"_a, "Each class's share of the cohort, as expected from covariates alone: draws by classes.")
-      .def(
-          "probability", [](Likelihood& model, const Numbers& thetas) { return by_class(model, thetas, &ByPatient::classes); },
-          "thetas"_a, "The probability of each class for each row, averaged over the draws.")
-      .def(
-          "random_effect",
-          [](Likelihood& model, const Numbers& thetas) { return by_class(model, thetas, &ByPatient::random_effect); },
-          "thetas"_a, "As `probability`, times the mean of the row's random effect in that class.");
+      .def("probability", &probability, "thetas"_a, "Each class's probability for each row, averaged over the draws.");
 }
 
 using Known = std::vector<std::tuple<Numbers, Numbers, double>>;
@@ -137,7 +132,8 @@ py::tuple optimise(const Posterior& posterior, const Numbers& u, const Numbers& 
     const py::gil_scoped_release unlocked;
     at = maximise(interruptible(posterior), std::move(at), known, tolerance, max_steps);
   }
-  return py::make_tuple(to_array(at.u), to_array(at.covariance).reshape({u.size(), u.size()}), at.value, at.gain, at.known);
+  return py::make_tuple(to_array(at.u), to_array(at.covariance).reshape({u.size(), u.size()}), at.value, at.gain,
+                        at.known);
 }
 
 void bind_posterior(py::module_& module) {
@@ -151,8 +147,14 @@ void bind_posterior(py::module_& module) {
              for (const double* f = fields.data(); f < fields.data() + fields.size(); f += 5) {
                densities.push_back({f[0], f[1], f[2], f[3], f[4]});
              }
-             Prior prior{to_vector(low), to_vector(high), {view(embedding), view(origin)}, {view(forms), view(offsets)},
-                         densities, dirichlet, on_prevalence, rates};
+             Prior prior{to_vector(low),
+                         to_vector(high),
+                         {view(embedding), view(origin)},
+                         {view(forms), view(offsets)},
+                         densities,
+                         dirichlet,
+                         on_prevalence,
+                         rates};
              return Posterior(likelihood, std::move(prior), prior_weight, penalty_scale);
            }),
            "likelihood"_a, "low"_a, "high"_a, "embedding"_a, "origin"_a, "forms"_a, "offsets"_a, "densities"_a,
@@ -160,16 +162,21 @@ void bind_posterior(py::module_& module) {
       .def("__call__", &evaluate<Posterior>, "u"_a, "differentiate"_a = false)
       .def("theta",
            [](const Posterior& posterior, const Numbers& points) {
-             const auto work = [&](Input u, Output theta) { return std::ranges::copy(posterior.theta(u), theta.begin()), 0.0; };
-             return each_point(posterior.likelihood(), points, posterior.size(), posterior.likelihood().n_parameters(), work).second;
+             const auto work = [&](Input u, Output theta) {
+               return std::ranges::copy(posterior.theta(u), theta.begin()), 0.0;
+             };
+             return each_point(posterior.likelihood(), points, posterior.size(), posterior.likelihood().n_parameters(),
+                               work)
+                 .second;
            })
       .def("contrast",
            [](const Posterior& posterior, const Numbers& thetas) {
              const auto work = [&](Input theta, Output none) { return posterior.contrast(theta, none); };
              return each_point(posterior.likelihood(), thetas, posterior.likelihood().n_parameters(), 0, work).first;
            })
-      .def("optimise", &optimise, "u"_a, "covariance"_a, "known"_a, "tolerance"_a, "max_steps"_a,
-           "BFGS. Returns the point, covariance, value, remaining gain, and the place of the known mode reached or -1.");
+      .def(
+          "optimise", &optimise, "u"_a, "covariance"_a, "known"_a, "tolerance"_a, "max_steps"_a,
+          "BFGS. Returns the point, covariance, value, remaining gain, and the place of the known mode reached or -1.");
 }
 
 void bind_reparameterised(py::module_& module) {
@@ -183,7 +190,9 @@ void bind_reparameterised(py::module_& module) {
       .def("__call__", &evaluate<Reparameterised>, "z"_a, "differentiate"_a = false)
       .def("coordinates",
            [](const Reparameterised& density, const Numbers& points) {
-             const auto work = [&](Input z, Output u) { return std::ranges::copy(density.coordinates(z), u.begin()), 0.0; };
+             const auto work = [&](Input z, Output u) {
+               return std::ranges::copy(density.coordinates(z), u.begin()), 0.0;
+             };
              return each_point(density.likelihood(), points, density.size(), density.size(), work).second;
            })
       .def(
@@ -197,10 +206,10 @@ void bind_reparameterised(py::module_& module) {
               auto polled = interruptible(density);
               chain = hmc::sample(polled, to_vector(start), n_warmup, n_draws, Random(seed), target, length);
             }
-            return py::make_tuple(to_array(chain.draws).reshape({n_draws, -1}), chain.divergences, chain.step);
+            return py::make_tuple(to_array(chain.draws).reshape({n_draws, -1}), chain.divergences);
           },
           "start"_a, "n_warmup"_a, "n_draws"_a, "seed"_a, "target"_a, "length"_a,
-          "One chain: its draws, its number of divergent paths and its step size.");
+          "One chain: its draws and its number of divergent paths.");
 }
 
 }  // namespace

@@ -11,15 +11,16 @@
 namespace phenomix::latent_class {
 
 struct Optimum {
-  std::vector<double> u, covariance;  // The latter approximates minus the inverse Hessian.
+  std::vector<double> u, covariance;    // The latter approximates minus the inverse Hessian.
   double value = NAN, gain = HUGE_VAL;  // Twice what a further step is expected to add.
-  int known = -1;                     // The known maximum that was reached, if one was.
+  int known = -1;                       // The known maximum that was reached, if one was.
 
-  // Whether a search at `other` is within about one SD of this maximum.
+  // Whether a search at `other` has nearly reached this maximum: in value, and to about half an SD in each coordinate.
   bool attracts(const Optimum& other) const {
     double distance = 0;
-    for (std::size_t i = 0; i < u.size(); ++i) distance += std::pow(other.u[i] - u[i], 2) / covariance[i * u.size() + i];
-    return other.value <= value + 1e-3 && other.value > value - 1 && distance < 1;
+    for (std::size_t i = 0; i < u.size(); ++i)
+      distance += std::pow(other.u[i] - u[i], 2) / covariance[i * u.size() + i];
+    return other.value <= value + 1e-3 && other.value > value - 3 && distance < 1 + u.size() / 5.0;
   }
 };
 

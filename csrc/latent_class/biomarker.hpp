@@ -35,8 +35,9 @@ class Biomarker {
         censored_(seen_.size()),
         measured_(seen_.size()),
         classes_(states.n_classes) {
-    require(direction_ == 0 || (std::abs(direction_) == 1 && states.n_classes == 2 && !power_ && !skew_ && !dependent()),
-            "a direction is -1 or 1, for an independent normal biomarker of two classes");
+    require(
+        direction_ == 0 || (std::abs(direction_) == 1 && states.n_classes == 2 && !power_ && !skew_ && !dependent()),
+        "a direction is -1 or 1, for an independent normal biomarker of two classes");
     y_ = !power_ ? tiled(outcomes) : tiled(outcomes, [&](double y) {
       require(!(y <= origin_) && origin_ < 0, "the origin must be below zero and every value");
       return std::log((std::isnan(y) ? 0 : y) - origin_);
@@ -44,7 +45,8 @@ class Biomarker {
     for (std::size_t row = 0; row < outcomes.size(); ++row) {
       if (std::isnan(outcomes[row])) continue;
       measured_[row / kRows] = true;
-      if (!sides.empty() && sides[row] != 0) censored_[row / kRows].push_back({int(row % kRows), sides[row] < 0 ? 1. : -1.});
+      if (!sides.empty() && sides[row] != 0)
+        censored_[row / kRows].push_back({int(row % kRows), sides[row] < 0 ? 1. : -1.});
     }
   }
 
@@ -76,9 +78,12 @@ class Biomarker {
         const double pull = loading_[k].value * states.nodes[q];
         Column& log = evidence.log[k * states.n_nodes() + q];
         if (direction_ == 0) {
-          tile.each([&](int i) { log[i] += exact_[i] * (log_jacobian[i] - (centred[i] - pull) * (centred[i] - pull) * 0.5); });
+          tile.each([&](int i) {
+            log[i] += exact_[i] * (log_jacobian[i] - (centred[i] - pull) * (centred[i] - pull) * 0.5);
+          });
         }
-        each_censored(tile, centred, pull, [&](const Censored& cell, const Tail& tail) { log.add(cell.row, tail.log); });
+        each_censored(tile, centred, pull,
+                      [&](const Censored& cell, const Tail& tail) { log.add(cell.row, tail.log); });
       }
     }
     if (direction_ != 0) add_monotone(tile, states, evidence);
@@ -151,7 +156,8 @@ class Biomarker {
     } else {
       tile.each([&, median = of.median.value](int i) { of.residual[i] = y[i] - median; });
     }
-    tile.each([&, inverse_sd = of.inverse_sd.value](int i) { of.z[i] = (of.residual[i] -= predictor_[i]) * inverse_sd; });
+    tile.each(
+        [&, inverse_sd = of.inverse_sd.value](int i) { of.z[i] = (of.residual[i] -= predictor_[i]) * inverse_sd; });
     if (skew_) of.sinh_arcsinh.apply(tile, of.z, log_jacobian);
   }
 

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
 
 #include "tile.hpp"
 
@@ -55,11 +54,14 @@ class Discrete {
  public:
   // `parent` is the column that this one is paired with, if any: the table then holds P(this | parent).
   Discrete(const Part& part, const States& states, int parent, int n_parent_levels, bool is_parent)
-      : kind_(part.kind == "categorical" ? kCategorical : part.kind == "ordinal" ? kOrdinal : kCount),
+      : kind_(part.kind == "categorical" ? kCategorical
+              : part.kind == "ordinal"   ? kOrdinal
+                                         : kCount),
         n_levels_(part.n_levels),
         parent_(parent),
         n_parent_levels_(n_parent_levels),
-        location_(part, kind_ == kCount ? "log_mean" : "log_odds", states.n_classes * (kind_ == kCount ? 1 : n_levels_ - 1)),
+        location_(part, kind_ == kCount ? "log_mean" : "log_odds",
+                  states.n_classes * (kind_ == kCount ? 1 : n_levels_ - 1)),
         dispersion_(part, "log_dispersion", states.n_classes, true),
         loading_(part, "loading", states.n_classes, true),
         association_(part, "association", states.n_classes * (parent >= 0)),
@@ -98,8 +100,9 @@ class Discrete {
       for (int a = 0; a < n_parent_levels_; ++a, upper.swap(lower)) {
         const Scalar& beyond = parent.above(s, a + 1);
         lower[0] = beyond;
-        for (int y = 1; y < n_levels_; ++y) lower[y] = a + 1 < n_parent_levels_ ? plackett(beyond, above(s, y), ratio) : 0;
-        const Scalar log_parent = *(parent.cell_values(1 + a, states.size()) + s);
+        for (int y = 1; y < n_levels_; ++y)
+          lower[y] = a + 1 < n_parent_levels_ ? plackett(beyond, above(s, y), ratio) : 0;
+        const Scalar log_parent = parent.cell_values(1 + a, states.size())[s];
         for (int y = 0; y < n_levels_; ++y) {
           const Scalar joint = (upper[y] - upper[y + 1]) - (lower[y] - lower[y + 1]);
           const Scalar log_given = floored_log(joint) - clamp(log_parent, std::log(kFloor * n_levels_), 0);
@@ -145,101 +148,6 @@ class Discrete {
   int n_levels_, parent_, n_parent_levels_;
   Block location_, dispersion_, loading_, association_;
   Scalars log_p_, above_, table_;
-};
-
-// Several discrete columns looked up as one: each patient has a code for their combination of cells.
-class Patterns {
- public:
-  explicit Patterns(std::size_t n_rows) : codes_(n_rows) {}
-
-  bool empty() const { return members_.empty(); }
-
-  // Takes the column in, unless there are others and it would make more than `most` combinations.
-  bool absorb(int member, const std::vector<int>& cells, int n_cells, std::size_t most) {
-    std::vector<int> renamed(n_patterns_ * n_cells, -1), combined;
-    for (std::size_t row = 0; row < cells.size(); ++row) {
-      int& code = renamed[codes_[row] * n_cells + cells[row]];
-      if (code >= 0) continue;
-      code = static_cast<int>(combined.size() / (members_.size() + 1));
-      if (!empty() && std::size_t(code) >= most) return false;
-      const auto earlier = cells_.begin() + codes_[row] * members_.size();
-      combined.insert(combined.end(), earlier, earlier + members_.size());
-      combined.push_back(cells[row]);
-    }
-    for (std::size_t row = 0; row < cells.size(); ++row) codes_[row] = renamed[codes_[row] * n_cells + cells[row]];
-    members_.push_back(member);
-    cells_ = std::move(combined);
-    n_patterns_ = cells_.size() / members_.size();
-    return true;
-  }
-
-  void finish(int n_states) {
-    n_states_ = n_states;
-    codes_.resize((codes_.size() + kLanes - 1) / kLanes * kLanes, codes_.back());
-    for (auto at = codes_.begin(); at != codes_.end(); at += kLanes) {
-      uniform_.push_back(std::count(at, at + kLanes, *at) == kLanes);
-    }
-  }
-
-  void prepare(const std::vector<Discrete>& columns) {
-    table_.assign(n_patterns_ * n_states_, 0);
-    counts_.assign(table_.size(), 0);
-    each_entry(columns, [&](std::size_t at, const Scalar& value) { table_[at] += value.value; });
-  }
-
-  void add(const Tile& tile, Evidence& evidence) const {
-    tile.each([&, n = n_states_, log = evidence.log.data()](int i) {
-      const std::size_t vector = tile.index * kVectors + i;
-      const std::uint32_t* c = &codes_[vector * kLanes];
-      if (uniform_[vector]) {
-        for (int s = 0; s < n; ++s) log[s][i] += table_[c[0] * n + s];
-        return;
-      }
-      for (int s = 0; s < n; ++s) {
-        const double* t = &table_[s];
-        log[s][i] += Vector{t[c[0] * n], t[c[1] * n], t[c[2] * n], t[c[3] * n],
-                            t[c[4] * n], t[c[5] * n], t[c[6] * n], t[c[7] * n]};
-      }
-    });
-  }
-
-  void count(const Tile& tile, const Masses& mass) {
-    tile.each([&, n = n_states_](int i) {
-      const std::size_t vector = tile.index * kVectors + i;
-      const std::uint32_t* c = &codes_[vector * kLanes];
-      for (int s = 0; s < n; ++s) {
-        const Vector of_state = mass[s][i];
-        if (uniform_[vector]) {
-          counts_[c[0] * n + s] += sum(of_state);
-        } else {
-          for (int lane = 0; lane < kLanes; ++lane) counts_[c[lane] * n + s] += of_state[lane];
-        }
-      }
-    });
-  }
-
-  // After every tile's `count`: the derivative in a log probability is the expected number of patients in its cell.
-  void differentiate(const std::vector<Discrete>& columns, Tape& tape) const {
-    each_entry(columns, [&](std::size_t at, const Scalar& value) { tape.adjoint(value) += counts_[at]; });
-  }
-
- private:
-  void each_entry(const std::vector<Discrete>& columns, auto visit) const {
-    const int* cell = cells_.data();
-    for (std::size_t pattern = 0; pattern < n_patterns_; ++pattern) {
-      for (int member : members_) {
-        const Scalar* values = columns[member].cell_values(*cell++, n_states_);
-        for (int s = 0; s < n_states_; ++s) visit(pattern * n_states_ + s, values[s]);
-      }
-    }
-  }
-
-  std::vector<int> members_, cells_;  // Each pattern's cell of each member.
-  std::vector<std::uint32_t> codes_;
-  std::vector<char> uniform_;  // Sorted records mostly fill a vector with one pattern.
-  std::size_t n_patterns_ = 1;
-  int n_states_ = 0;
-  std::vector<double> table_, counts_;
 };
 
 }  // namespace phenomix::latent_class

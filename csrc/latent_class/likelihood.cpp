@@ -15,9 +15,8 @@ constexpr int kMaxLevels = 100'000;
 #endif
 
 // The loops over patients are compiled once for each of the kernel's vector paths, by inlining them into the above.
-void vectorised(const auto& work) {
+void vectorised([[maybe_unused]] std::string_view path, const auto& work) {
 #if defined(__x86_64__)
-  const std::string_view path = chosen_path().name;
   if (path == "avx512") return with_avx512(work);
   if (path == "avx2") return with_avx2(work);
 #endif
@@ -33,7 +32,9 @@ void require_places(const Part& part, std::size_t n_parameters, std::size_t n_co
   require(within(part.covariates, n_covariates), "no such covariate");
 }
 
-bool is_discrete(const Part& part) { return part.kind == "categorical" || part.kind == "ordinal" || part.kind == "count"; }
+bool is_discrete(const Part& part) {
+  return part.kind == "categorical" || part.kind == "ordinal" || part.kind == "count";
+}
 
 void require_outcomes(const Part& part, std::span<const double> outcomes) {
   require(is_discrete(part) || part.kind == "logistic" || part.kind == "biomarker", "no such kind of part");
@@ -55,7 +56,8 @@ States checked(States states) {
 
 Likelihood::Likelihood(const Data& data, States states, const Part& membership, double half_width,
                        const std::vector<Part>& parts, std::size_t n_parameters, bool pack)
-    : n_rows_(data.weights.size()),
+    : path_(chosen_path().name),
+      n_rows_(data.weights.size()),
       states_(checked(std::move(states))),
       weights_(tiled(data.weights)),
       membership_(membership, states_.n_classes, half_width),
@@ -92,7 +94,7 @@ void Likelihood::add_parts(const Data& data, const std::vector<Part>& parts, boo
     for (int parent : part.parents) is_parent[parent] |= is_discrete(part);
   }
   // Packing pays while filling a table costs much less than looking every patient up in it.
-  const std::size_t most_patterns = pack ? std::clamp<std::size_t>(n_rows_ / 16, 64, 512) : 0;
+  const std::size_t most_patterns = pack ? std::clamp<std::size_t>(n_rows_ / 64, 64, 256) : 0;
 
   for (int p = 0; p < int(parts.size()); ++p) {
     const Part& part = parts[p];
@@ -103,25 +105,26 @@ void Likelihood::add_parts(const Data& data, const std::vector<Part>& parts, boo
       for (int parent : part.parents) {
         const bool continuous = parts[parent].kind == "biomarker";
         require(!continuous || parent < p, "a biomarker must follow the biomarkers that it depends on");
-        parents.push_back(continuous ? Biomarker::Parent{place[parent], {}} : Biomarker::Parent{-1, tiled(outcomes(parent))});
+        parents.push_back(continuous ? Biomarker::Parent{place[parent], {}}
+                                     : Biomarker::Parent{-1, tiled(outcomes(parent))});
       }
       const auto sides = data.censoring.contains(p) ? data.censoring.at(p) : std::span<const double>();
       biomarkers_.emplace_back(part, outcomes(p), sides, std::move(parents), states_);
     } else {
       const int parent = part.parents.empty() ? -1 : part.parents[0], n_given = parent < 0 ? 0 : parts[parent].n_levels;
-      require(parent < 0 || (part.parents.size() == 1 && is_discrete(parts[parent]) && n_given <= kMaxLevels / part.n_levels),
+      require(parent < 0 ||
+                  (part.parents.size() == 1 && is_discrete(parts[parent]) && n_given <= kMaxLevels / part.n_levels),
               "a discrete part depends on at most one other, with few levels");
-      const Discrete& column = discrete_.emplace_back(part, states_, parent < 0 ? -1 : place[parent], n_given, is_parent[p]);
+      const Discrete& column =
+          discrete_.emplace_back(part, states_, parent < 0 ? -1 : place[parent], n_given, is_parent[p]);
       std::vector<int> cells(n_rows_);
       for (std::size_t row = 0; row < n_rows_; ++row) {
         cells[row] = column.cell(outcomes(p)[row], parent < 0 ? NAN : outcomes(parent)[row]);
       }
-      if (patterns_.empty() || !pack || !patterns_.back().absorb(place[p], cells, column.n_cells(), most_patterns)) {
-        patterns_.emplace_back(n_rows_).absorb(place[p], cells, column.n_cells(), most_patterns);
-      }
+      patterns_.absorb(place[p], cells, column.n_cells(), most_patterns);
     }
   }
-  for (Patterns& patterns : patterns_) patterns.finish(states_.size());
+  patterns_.finish(states_.size());
 }
 
 Tile Likelihood::tile(std::size_t index) const {
@@ -147,16 +150,16 @@ double Likelihood::evaluate(std::span<const double> theta, std::span<double> gra
   for (Discrete& column : discrete_) {
     if (column.parent() >= 0) column.pair_with(discrete_[column.parent()], states_);
   }
-  for (Patterns& patterns : patterns_) patterns.prepare(discrete_);
+  patterns_.prepare(discrete_);
   for (Logistic& column : logistic_) column.prepare(theta_, states_);
   for (Biomarker& column : biomarkers_) column.prepare(theta_);
 
   double total = 0;
-  vectorised([&] {
+  vectorised(path_, [&] {
     for (std::size_t t = 0; t < weights_.size(); ++t) total += evaluate_tile(tile(t), !gradient.empty(), results);
   });
   if (gradient.empty()) return total;
-  for (const Patterns& patterns : patterns_) patterns.differentiate(discrete_, tape_);
+  patterns_.differentiate(discrete_, tape_);
   finish(gradient);
   return total;
 }
@@ -166,24 +169,26 @@ double Likelihood::evaluate_tile(const Tile& tile, bool differentiate, const ByP
   evidence_.n_divisors = 0;
   tile.fill(evidence_.shared, 0);
   for (int s = 0; s < states_.size(); ++s) {
-    tile.fill(evidence_.log[s], 0);
+    if (patterns_.empty()) tile.fill(evidence_.log[s], 0);
     if (!logistic_.empty()) tile.fill(evidence_.divisor[s], 1);
   }
-  for (const Patterns& patterns : patterns_) patterns.add(tile, evidence_);
+  if (!patterns_.empty()) patterns_.look_up(tile, evidence_.log);
   for (Logistic& column : logistic_) column.add(tile, evidence_);
   for (Biomarker& column : biomarkers_) column.add(tile, states_, biomarkers_, evidence_);
 
   Column log_likelihood;
   const Column& weight = weights_[tile.index];
-  mix(tile, membership_.prior(tile), log_likelihood);
+  mix(tile, membership_.prior(tile), differentiate || !results.classes.empty(), log_likelihood);
   report(tile, log_likelihood, results);
   if (differentiate) {
     for (Column& mass : class_masses_) tile.fill(mass, 0);
     for (int s = 0; s < states_.size(); ++s) {
-      tile.each([&, &mass = masses_[s], &of_class = class_masses_[s / n_nodes]](int i) { of_class[i] += mass[i] *= weight[i]; });
+      tile.each([&, &mass = masses_[s], &of_class = class_masses_[s / n_nodes]](int i) {
+        of_class[i] += mass[i] *= weight[i];
+      });
     }
     membership_.differentiate(tile, class_masses_, weight, tape_);
-    for (Patterns& patterns : patterns_) patterns.count(tile, masses_);
+    if (!patterns_.empty()) patterns_.count(tile, masses_);
     for (const Logistic& column : logistic_) column.differentiate(tile, masses_, tape_);
     for (auto column = biomarkers_.rbegin(); column != biomarkers_.rend(); ++column) {
       column->differentiate(tile, states_, biomarkers_, masses_, tape_);
@@ -192,8 +197,8 @@ double Likelihood::evaluate_tile(const Tile& tile, bool differentiate, const ByP
   return tile.add_up([&](int i) { return weight[i] * log_likelihood[i]; });
 }
 
-// Leaves each state's posterior probability in `masses_`.
-void Likelihood::mix(const Tile& tile, const std::vector<Column>& prior, Column& log_likelihood) {
+// With `normalise`, it leaves each state's posterior probability in `masses_`.
+void Likelihood::mix(const Tile& tile, const std::vector<Column>& prior, bool normalise, Column& log_likelihood) {
   const std::vector<Column>& logs = evidence_.log;
   Column top, total;
   tile.each([&](int i) { top[i] = logs[0][i], total[i] = Vector{}; });
@@ -217,36 +222,35 @@ void Likelihood::mix(const Tile& tile, const std::vector<Column>& prior, Column&
   tile.each([&](int i) {
     // The last term is zero, or NaN where the logarithm, which reads bits, would hide one.
     log_likelihood[i] = evidence_.shared[i] + top[i] + log(total[i]) + (total[i] - total[i]);
-    total[i] = 1 / total[i];
   });
+  if (!normalise) return;
+  tile.each([&](int i) { total[i] = 1 / total[i]; });
   for (Column& mass : masses_) tile.each([&](int i) { mass[i] *= total[i]; });
 }
 
-[[gnu::noinline]] void Likelihood::report(const Tile& tile, const Column& log_likelihood, const ByPatient& results) const {
+[[gnu::noinline]] void Likelihood::report(const Tile& tile, const Column& log_likelihood,
+                                          const ByPatient& results) const {
   const std::size_t first = tile.index * kRows;
   const int size = static_cast<int>(std::min<std::size_t>(kRows, n_rows_ - first));
-  const auto add = [&](std::span<double> to, int k, const Column& values, double factor) {
+  const auto add = [&](std::span<double> to, int k, const Column& values) {
     if (to.empty()) return;
-    for (int row = 0; row < size; ++row) to[k * n_rows_ + first + row] += factor * values.get(row);
+    for (int row = 0; row < size; ++row) to[k * n_rows_ + first + row] += values.get(row);
   };
-  add(results.log_likelihood, 0, log_likelihood, 1);
-  if (results.classes.empty() && results.random_effect.empty()) return;
-  for (int s = 0; s < states_.size(); ++s) {
-    add(results.classes, s / states_.n_nodes(), masses_[s], 1);
-    add(results.random_effect, s / states_.n_nodes(), masses_[s], states_.nodes[s % states_.n_nodes()]);
-  }
+  add(results.log_likelihood, 0, log_likelihood);
+  for (int s = 0; s < states_.size(); ++s) add(results.classes, s / states_.n_nodes(), masses_[s]);
 }
 
 void Likelihood::shares(std::span<const double> theta, std::span<double> shares, std::span<double> gradient) {
   const std::scoped_lock lock(working_);
   record(theta);
   std::ranges::fill(shares, 0);
-  vectorised([&] {
+  vectorised(path_, [&] {
     for (std::size_t t = 0; t < weights_.size(); ++t) {
       const Tile tile = this->tile(t);
       const std::vector<Column>& prior = membership_.prior(tile);
       for (int k = 0; k < states_.n_classes; ++k) {
-        shares[k] += tile.add_up([&, &mass = class_masses_[k]](int i) { return mass[i] = weights_[t][i] * prior[k][i]; });
+        shares[k] +=
+            tile.add_up([&, &mass = class_masses_[k]](int i) { return mass[i] = weights_[t][i] * prior[k][i]; });
         if (k + 1 < states_.n_classes) tile.fill(class_masses_[k], 0);
       }
       // The derivative of p is p times that of log p.

@@ -3,11 +3,12 @@
 #pragma once
 
 #include <mutex>
+#include <string_view>
 
 #include "biomarker.hpp"
-#include "discrete.hpp"
 #include "logistic.hpp"
 #include "membership.hpp"
+#include "patterns.hpp"
 
 namespace phenomix::latent_class {
 
@@ -19,7 +20,7 @@ struct Data {
 
 // Where to add results for each patient, if they are wanted.
 struct ByPatient {
-  std::span<double> log_likelihood{}, classes{}, random_effect{};  // The last two are classes by patients.
+  std::span<double> log_likelihood{}, classes{};  // The latter is classes by patients.
 };
 
 class Likelihood {
@@ -45,9 +46,10 @@ class Likelihood {
   void finish(std::span<double> gradient);
   Tile tile(std::size_t index) const;
   double evaluate_tile(const Tile& tile, bool differentiate, const ByPatient& results);
-  void mix(const Tile& tile, const std::vector<Column>& prior, Column& log_likelihood);
+  void mix(const Tile& tile, const std::vector<Column>& prior, bool normalise, Column& log_likelihood);
   void report(const Tile& tile, const Column& log_likelihood, const ByPatient& results) const;
 
+  std::string_view path_;  // The vector path.
   std::size_t n_rows_;
   double total_weight_ = 0;
   States states_;
@@ -55,7 +57,7 @@ class Likelihood {
   std::vector<Column> weights_;
   Membership membership_;
   std::vector<Discrete> discrete_;
-  std::vector<Patterns> patterns_;
+  Patterns patterns_;
   std::vector<Logistic> logistic_;
   std::vector<Biomarker> biomarkers_;
 

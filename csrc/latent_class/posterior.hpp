@@ -67,7 +67,10 @@ class Posterior {
  public:
   // `prior_weight` multiplies the log prior: 0 leaves the likelihood. `penalty_scale` is 0 for no penalty.
   Posterior(std::shared_ptr<Likelihood> likelihood, Prior prior, double prior_weight, double penalty_scale)
-      : likelihood_(std::move(likelihood)), prior_(std::move(prior)), prior_weight_(prior_weight), penalty_scale_(penalty_scale) {
+      : likelihood_(std::move(likelihood)),
+        prior_(std::move(prior)),
+        prior_weight_(prior_weight),
+        penalty_scale_(penalty_scale) {
     const std::size_t n = likelihood_->n_parameters();
     require(size() > 0 && prior_.high.size() == size() && prior_.embedding.n_inputs() == size() &&
                 prior_.embedding.n_outputs() == n && prior_.forms.n_inputs() == size() &&
@@ -175,7 +178,8 @@ class Posterior {
     const double n_classes = prior_.dirichlet.size() + 1.0;
     double log_total = 0, sum = 0;
     for (int slot : prior_.dirichlet) sum += theta[slot], log_total += softplus(theta[slot] - log_total);
-    for (int slot : prior_.dirichlet) gradient[slot] += prior_weight_ * (1 - n_classes * std::exp(theta[slot] - log_total));
+    for (int slot : prior_.dirichlet)
+      gradient[slot] += prior_weight_ * (1 - n_classes * std::exp(theta[slot] - log_total));
     return prior_weight_ * (sum - n_classes * log_total);
   }
 

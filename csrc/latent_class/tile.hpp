@@ -71,7 +71,8 @@ struct Tile {
   }
 
   // The reverse: passes the derivative in each patient's `t` on to b.
-  void project(const std::vector<int>& columns, std::span<const Scalar> effects, const Column& slope, Tape& tape) const {
+  void project(const std::vector<int>& columns, std::span<const Scalar> effects, const Column& slope,
+               Tape& tape) const {
     for (std::size_t c = 0; c < columns.size(); ++c) {
       tape.adjoint(effects[c]) += add_up([&, &x = covariates[columns[c]][index]](int i) { return slope[i] * x[i]; });
     }

@@ -125,7 +125,7 @@ def normal_score(y, median, effect, own):
     size, power = median - ORIGIN, own.get("power", 1)
     r = (size * (((y - ORIGIN) / size) ** power - 1) / power - effect) / np.exp(own["log_sd"])
     skew, tail = own.get("skew", 0), np.exp(own.get("log_tail", 0))
-    return np.sinh(tail * np.arcsinh(np.sinh(skew / tail) + r * np.cosh(skew / tail) / tail) - skew)
+    return 3 * np.sinh(tail * np.arcsinh(np.sinh(skew / tail) + r / 3 * np.cosh(skew / tail) / tail) - skew)
 
 
 def marginal(kind, n_levels, own):

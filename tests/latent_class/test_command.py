@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from phenomix import load
+from phenomix import LatentClassModel, load
 from phenomix.cli.main import main
+from phenomix.report.latent_class import write_report
 
 CODE = "<script>$a$"
 ROLES = ["--biomarkers", "glucose,hba1c", "--indicators", f"metformin,{CODE}", "--covariates", "age,site"]
@@ -79,3 +80,17 @@ def test_the_manual_s_examples_run(tmp_path, monkeypatch):
     for line in "".join(re.findall(r"```sh\n(.*?)```", manual, re.DOTALL)).replace("\\\n", "").splitlines():
         assert run(*shlex.split(line)[1:]).exit_code == 0, line
     np.testing.assert_allclose(pd.read_csv("scores.csv")["probability"], names["probability"], atol=1e-12)
+
+
+def test_a_blank_row_is_named(table, tmp_path, caplog):
+    lines = table[["metformin", "insulin", "endo_visit", "hba1c"]].to_csv(index=False).splitlines()
+    (tmp_path / "t.csv").write_text("\n".join([*lines[:4], ",,,", *lines[4:]]))
+    model = LatentClassModel(["hba1c"], ["metformin", "insulin", "endo_visit"], method="mle")
+    assert len(model.fit_predict_proba(tmp_path / "t.csv")) == len(table)
+    assert "blank throughout: row 5." in caplog.text
+
+
+def test_a_model_of_format_1_still_gives_its_report(tmp_path):
+    model = load(Path(__file__).parents[1] / "models/stored/format1/latent_class.model")
+    write_report(model, tmp_path / "report.html")
+    assert "The smaller class holds about 51 patients" in (tmp_path / "report.html").read_text()

@@ -42,18 +42,48 @@ def test_the_reference_posterior(read, method):
 def test_nhanes_diabetes(read):
     table = read("nhanes_diabetes.csv.gz")
     model = LatentClassModel(["glucose", "hba1c"], ["metformin", "insulin"], ["age", "bmi", "high_risk_ethnicity"])
-    table["score"] = model.fit(table).predict_proba(table)
+    table["score"] = model.set_params(n_draws=400).fit(table).predict_proba(table)
     told = table.dropna(subset="told_diabetes")
-    assert roc_auc_score(told["told_diabetes"], told["score"]) >= 0.93
+    assert roc_auc_score(told["told_diabetes"], told["score"]) >= 0.953
     assert 0.10 <= model.summary_.loc[0, "mean"] <= 0.17
     low = table.query("glucose < 80 and metformin == 0 and insulin == 0 and not hba1c >= 6.5")
-    assert len(low) > 100 and low["score"].max() < 0.5
+    assert "dependence between glucose and hba1c" in model.extensions_
+    assert "predict the indicators worse" in model.checks_.set_index("variable").loc["hba1c", "message"]
+    assert len(low) > 100 and (low["score"] < 0.1).mean() > 0.99
 
 
-def test_carcinoma(read):
-    table = read("carcinoma.csv") - 1
-    model = LatentClassModel(indicators=list(table), method="mle").fit(table)
-    assert model.log_likelihood_ == pytest.approx(-317.2568, abs=1e-4)
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    ("name", "maxima"),
+    [
+        ("carcinoma", {2: -317.2568, 3: -293.705, 4: -289.2858}),
+        ("gss82", {2: -2783.268, 3: -2754.545, 4: -2746.621}),
+        ("election", {1: -18647.31, 2: -17344.92, 3: -16714.66}),
+    ],
+)
+def test_published_maxima(read, name, maxima, seed):
+    table = read(f"{name}.csv").iloc[:, :12].dropna()
+    model = LatentClassModel(indicators=list(table), method="mle", n_classes=list(maxima), random_state=seed).fit(table)
+    assert model.comparison_["log_likelihood"].tolist() == pytest.approx(list(maxima.values()), abs=0.01)
+    if name == "carcinoma":
+        assert model.bic_ == pytest.approx(697.14, abs=0.01)
+        assert model.summary_["mean"][:3].tolist() == pytest.approx([0.445, 0.374, 0.182], abs=0.001)
+
+
+def test_election_on_party(read):
+    table = read("election.csv")
+    items = list(table)[:12]
+    model = LatentClassModel(indicators=items, covariates=["PARTY"], method="mle", n_classes=3)
+    assert model.fit(table.dropna(subset=[*items, "PARTY"])).log_likelihood_ == pytest.approx(-16222.32, abs=0.01)
+
+
+def test_dentistry(read):
+    model = LatentClassModel(indicators=[f"V{i}" for i in range(1, 6)], method="mle")
+    assert model.fit(read("dentistry.csv"), sample_weight="freq").bic_ == pytest.approx(15021.64, abs=0.01)
+    model.set_params(random_effect=True).fit(read("dentistry.csv"), sample_weight="freq")
+    assert [model.log_likelihood_, model.bic_] == pytest.approx([-7422.782, 14944.69], abs=0.01)
+    found = model.summary_.groupby("quantity")["mean"].first()
+    assert found[["prevalence", "loading"]].tolist() == pytest.approx([0.179, 0.704], abs=0.001)
 
 
 def test_strongyloides(read):
@@ -69,7 +99,14 @@ def test_strongyloides(read):
     assert summary.loc[0, ["lower", "upper"]].tolist() == pytest.approx([0.52, 0.92], abs=0.04)
 
 
-def test_sickle_cell(read):
+def test_sickle_cell_told_nothing(read):
+    table = read("sickle_cell.csv.gz")
+    model = LatentClassModel(["CBC", "RC"], n_draws=1600).fit(table[::3])
+    assert model.summary_.loc[0, "lower"] < table["SCD"].mean() < model.summary_.loc[0, "upper"] < 0.005
+    assert roc_auc_score(table["SCD"], model.predict_proba(table)) >= 0.999
+
+
+def test_sickle_cell_under_the_plain_model(read):
     table, model = (
         read("sickle_cell.csv.gz"),
         LatentClassModel(["CBC", "RC"], covariates=["age", "highrisk"], plain=True),

@@ -63,3 +63,18 @@ def latent_class_table(fits: tuple[Path, ...], output: Path) -> None:
     from phenomix.study.poster.collect import write_latent_class
 
     write_latent_class(fits, output)
+
+
+@poster.command("latent-class-agenda")
+@click.option("--patients", type=click.IntRange(min=1), default=16_580, show_default=True)
+@options.seed
+@options.output_folder("The folder for selection.csv and marginalisation.csv.")
+def latent_class_agenda(patients: int, seed: int, output: Path) -> None:
+    """Select variables among added noise, and compare summing out the class with sampling it."""
+    from phenomix.io.output import atomic_folder
+    from phenomix.io.tables import write_table
+    from phenomix.study.poster import agenda
+
+    with atomic_folder(output) as draft:
+        write_table(agenda.selection(patients, seed), draft / "selection.csv")
+        write_table(agenda.marginalisation(patients, seed), draft / "marginalisation.csv")

@@ -25,7 +25,7 @@ MAX_PLOTTED, MAX_HISTOGRAMS = 50, 12
 
 
 def write_report(model: LatentClassModel, path: str | PathLike[str]) -> None:
-    summary, classes = model.summary_, model.design_.classes
+    summary, classes = model.summary_, model.design_.class_names
     colours = dict(zip(classes, TWO_COLOURS if len(classes) == 2 else _palette(len(classes)), strict=True))
     rows = [row | _rounded(row) for row in summary.to_dict("records")]
     headline = HEADLINE if (summary["quantity"] == "odds_ratio").any() else (*HEADLINE, "covariate_effect")

@@ -89,9 +89,9 @@ def _distributions(fit: Fit) -> Iterator[Extension]:
 
 def _pairs(residuals: Residuals) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
     """The pairs with the largest residuals, and the largest of those that are beyond chance and of some size."""
-    columns, (correlation, z, *_) = residuals.columns, residuals.dependence
+    columns, correlation, z = residuals.columns, residuals.dependence.correlation, residuals.dependence.z
     # Among many pairs, the largest z of chance is about the root of twice the logarithm of their number.
-    least_z = max(PAIR_Z, sqrt(2 * log(max(np.count_nonzero(z), 1))) - 0.5)
+    least_z = max(PAIR_Z, sqrt(2 * log(int(np.count_nonzero(z)) or 1)) - 0.5)
     # A slope of a lab on a code competes with the class for their association, so it takes a misfit that matters.
     is_lab = np.array([column.column in residuals.shapes for column in columns])
     least_correlation = np.where(is_lab[:, None] | is_lab, MAX_CORRELATION, PAIR_CORRELATION)
@@ -101,6 +101,14 @@ def _pairs(residuals: Residuals) -> tuple[list[tuple[int, int]], list[tuple[int,
         return list(islice(((i, j) for i, j in ranked if can_pair(columns[i], columns[j])), N_PAIRS))
 
     return largest(z != 0), largest((np.abs(z) > least_z) & (np.abs(correlation) > least_correlation))
+
+
+def is_open(fit: Fit, extension: Extension) -> bool:
+    """Whether the model can take it. A pair of discrete columns must not close a loop."""
+    if extension.kind != PAIR:
+        return True
+    names = [column.column for column in fit.residuals.columns]
+    return bool(fit.residuals.dependence.z[tuple(map(names.index, extension.columns))])
 
 
 def can_pair(first: Component, second: Component) -> bool:

@@ -115,7 +115,9 @@ def solutions(fit: Fit) -> pd.DataFrame:
         shown = [q for q in posterior.prior.quantities if q.name in ("shift", "sensitivity", "specificity")]
         columns = {"prevalence": shares[1], **{quantity.label: quantity.value(theta) for quantity in shown}}
     else:
-        columns = {f"prevalence[{name}]": share for name, share in zip(posterior.design.classes, shares, strict=True)}
+        columns = {
+            f"prevalence[{name}]": share for name, share in zip(posterior.design.class_names, shares, strict=True)
+        }
     return pd.DataFrame({"log_density": [mode.log_density - fit.mode.log_density for mode in modes], **columns})
 
 
@@ -219,7 +221,7 @@ def _rivals(fit: Fit, misfit: bool) -> Check:
 
 def _shapes(fit: Fit, weighed: Weighed) -> Iterator[Check]:
     """Is each biomarker, after any transformation, normal in each class?"""
-    classes = [name + "s" * (len(fit.residuals.masses) == 2) for name in fit.posterior.design.classes]
+    classes = [name + "s" * (len(fit.residuals.masses) == 2) for name in fit.posterior.design.class_names]
     remedy = "Its classes may describe that shape and not the disease. " + (
         "Blank any placeholder such as 999, add indicators, or try more classes."
         if weighed.tried
@@ -256,7 +258,7 @@ def _shapes(fit: Fit, weighed: Weighed) -> Iterator[Check]:
 
 def _dispersions(fit: Fit) -> Iterator[Check]:
     for column, (ratio, z) in fit.residuals.dispersions.items():
-        failed = ratio > MAX_DISPERSION and z > 3
+        failed = bool(ratio > MAX_DISPERSION and z > 3)
         message = f"Within a class, the variance of {column} is {ratio:.2g} times the fitted one."
         remedy = " Group its values into an ordinal item."
         yield Check("dispersion", column, ratio, not failed, message + remedy * failed)

@@ -1,6 +1,8 @@
 """From a user's table to checked columns of numbers and levels."""
 
 import logging
+import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -59,46 +61,56 @@ def biomarker(cells: pd.DataFrame, column: str) -> tuple[pd.Series, pd.Series | 
 
 def indicator(cells: pd.DataFrame, column: str) -> pd.Series:
     """Yes and no as 1 and 0, or else an item's levels."""
-    try:
-        return tables.booleans(cells, column)
-    except InputError:
-        words = _words(cells, column)
-        n_other = int((words.notna() & ~words.isin(list(TRUTH))).sum())
-        has_no = words.isin([word for word, value in TRUTH.items() if not value]).any()
-        if has_no and n_other < min(MIN_PATIENTS, STRAY_SHARE * words.count()):
-            raise
+    if cells[column].dtype.kind in "biuf":
+        values = cells[column].to_numpy(float, na_value=np.nan)
+        if ((values == 0) | (values == 1) | np.isnan(values)).all():
+            return pd.Series(values, cells.index, name=column)
+        n_other, has_no = np.sum((values > 1) | (values < 0)), 0 in values
+    else:
+        with suppress(InputError):
+            return tables.booleans(cells, column)
+        sizes = _words(cells, column).value_counts()
+        n_other, has_no = sizes[~sizes.index.isin(list(TRUTH))].sum(), 0 in map(TRUTH.get, sizes.index)
+    if has_no and n_other < min(MIN_PATIENTS, STRAY_SHARE * len(cells)):
+        return tables.booleans(cells, column)  # This names the row at fault.
     return item(cells, column, ordered=False)
 
 
 def item(cells: pd.DataFrame, column: str, ordered: bool, levels: Sequence[str] = ()) -> pd.Series:
     """Categories in the order of their numbers, or of the alphabet. `levels` are those of a fitted model."""
     words = _words(cells, column)
+    found = list(words.categories)
+
+    def refuse(faulty: Sequence[str], problem: str) -> None:
+        if faulty:
+            tables.refuse(cells, words.isin(faulty), f"{column!r} {problem}")
+
+    others = [word for word in found if not re.fullmatch(r"-?\d+", word)]
     if levels:
-        problem = f"{column!r} has a level that the model has not seen. Write one of {', '.join(levels)}, or a blank."
-        tables.refuse(cells, words.notna() & ~words.isin(levels), problem)
-        return words.astype(pd.CategoricalDtype(levels))
-    found, whole = sorted(words.dropna().unique()), words.str.fullmatch(r"-?\d+").fillna(True)
-    if whole.all():
+        unseen = [word for word in found if word not in levels]
+        refuse(unseen, f"has a level that the model has not seen. Write one of {', '.join(levels)}, or a blank.")
+    elif not others:
         found.sort(key=int)
-        _refuse_codes(cells, column, words, found)
-    elif ordered or words.str.fullmatch(r"[-+]?[\d.,]+").any():
+        codes = _codes_for_missing(found)
+        refuse(codes, f"holds {' and '.join(codes)}, which looks like a code for missing. Leave such cells blank.")
+    elif ordered or any(re.fullmatch(r"[-+]?[\d.,]+", word) for word in found):
         kinds = "whole numbers, in the levels' order" if ordered else "1/0, yes/no, whole numbers or words"
-        tables.refuse(cells, ~whole, f"{column!r} must be {kinds}, or blank for unknown. A measurement is a biomarker.")
+        refuse(others, f"must be {kinds}, or blank for unknown. A measurement is a biomarker.")
     if len(found) > MAX_LEVELS:
         raise InputError(
             f"{tables.name_of(cells)}: {column!r} has {len(found):,} values, and an item has at most {MAX_LEVELS}. "
             "Give it as a count or a biomarker, or merge its levels."
         )
-    return words.astype(pd.CategoricalDtype(found))
+    return pd.Series(words.set_categories(levels or found), cells.index, name=column)
 
 
-def _refuse_codes(cells: pd.DataFrame, column: str, words: pd.Series, levels: list[str]) -> None:
+def _codes_for_missing(levels: list[str]) -> list[str]:
     gaps = np.diff([int(level) for level in levels])
     for i in np.flatnonzero(gaps > 2).tolist() if 1 in gaps else []:
-        apart = pd.Series(levels[: i + 1] if levels[i].startswith("-") else levels[i + 1 :])
-        if apart.str.fullmatch(CODES_FOR_MISSING).all():
-            problem = f"{column!r} holds {apart[0]}, which looks like a code for missing. Leave such cells blank."
-            tables.refuse(cells, words.isin(apart), problem)
+        apart = levels[: i + 1] if levels[i].startswith("-") else levels[i + 1 :]
+        if all(re.fullmatch(CODES_FOR_MISSING, level) for level in apart):
+            return apart
+    return []
 
 
 def count(cells: pd.DataFrame, column: str) -> pd.Series:
@@ -129,14 +141,13 @@ def covariate(cells: pd.DataFrame, column: str, categories: bool | None) -> pd.S
     return words.mask(words.isin(["", *MISSING])).astype("category")
 
 
-def _words(cells: pd.DataFrame, column: str) -> pd.Series:
+def _words(cells: pd.DataFrame, column: str) -> pd.Categorical:
     """In lower case, with whole numbers spelled one way."""
     codes, spellings = pd.factorize(cells[column])
-    words = pd.Series(spellings.astype(str), dtype="string").str.normalize("NFKC").str.lower().str.rstrip(".")
-    words = words.str.replace(r"^\+?(-?)0*(\d+)([.,]0*)?$", r"\1\2", regex=True)
-    return pd.Series(
-        words.mask(words.isin(["", *MISSING])).array.take(codes, allow_fill=True), cells.index, name=column
-    )
+    words = [unicodedata.normalize("NFKC", str(cell)).lower().rstrip(".") for cell in spellings]
+    words = [re.sub(r"^\+?(-?)0*(\d+)([.,]0*)?$", r"\1\2", word) for word in words]
+    places = {word: i for i, word in enumerate(sorted(set(words) - {"", *MISSING}))}
+    return pd.Categorical.from_codes(np.array([*(places.get(word, -1) for word in words), -1])[codes], list(places))
 
 
 def frequencies(cells: pd.DataFrame, weights: Any) -> np.ndarray:

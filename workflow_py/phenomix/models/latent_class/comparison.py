@@ -20,8 +20,9 @@ N_FOLDS = 5
 TRAIT = {Extension(RANDOM_EFFECT), Extension(LOADINGS)}
 # The classes must lead a continuous trait by this much in log-likelihood, less one for each further parameter.
 TRAIT_MARGIN = 2.0
-# Both alternatives are tried on this many patients first, and on ten times as many until the classes lead by this much.
-FIRST_SAMPLE, CLEAR_LEAD = 2000, 20.0
+# Both alternatives are tried on this many patients or cells first, and on ten times as many until the classes lead
+# by this much.
+FIRST_SAMPLE, FIRST_CELLS, CLEAR_LEAD = 2000, 100_000, 20.0
 TOLERANCE = 1e-2
 
 
@@ -52,7 +53,8 @@ def against_trait(fit: Fit, rng: np.random.Generator) -> Alternative:
 
 
 def _compare(fit: Fit, rng: np.random.Generator, trait: bool) -> Alternative:
-    whole, size = fit.posterior, FIRST_SAMPLE
+    whole = fit.posterior
+    size = min(FIRST_SAMPLE, FIRST_CELLS // len(whole.design.parts))
     while True:
         patients = whole.patients.sample(size)
         # Nothing predicts the trait, so covariates must not help the classes either.

@@ -76,8 +76,8 @@ class LatentPart(Stored):
 
     def encode(self, columns: pd.DataFrame) -> np.ndarray:
         if self.levels:
-            codes = columns[self.column].cat.set_categories(self.levels).cat.codes.to_numpy()
-            return np.where(codes < 0, np.nan, codes)
+            cells, places = columns[self.column].array, {level: i for i, level in enumerate(self.levels)}
+            return np.array([*(places.get(level, np.nan) for level in cells.categories), np.nan])[cells.codes]
         values = columns[self.column].to_numpy(float)
         return 1.0 - np.isnan(values) if self.kind == "availability" else (values - self.centre) / self.scale
 
@@ -104,7 +104,7 @@ class LatentDesign(Stored):
     extensions: tuple[LatentExtension, ...] = ()
 
     @property
-    def classes(self) -> list[str]:
+    def class_names(self) -> list[str]:
         return ["control", "case"] if self.n_classes == 2 else [f"class {k + 1}" for k in range(self.n_classes)]
 
     def has(self, kind: str, *columns: str) -> bool:
@@ -152,9 +152,11 @@ def learn_design(
         if role == "biomarker":
             design.parts.append(_biomarker(columns[name], weights, enters["biomarkers"]))
         elif columns[name].dtype == "category":
-            design.parts.append(_item(columns[[name]], role, counts, enters["indicators"]))
+            design.parts.append(_item(columns, name, role, counts, enters["indicators"]))
         else:
             design.parts.append(LatentPart(role, name, enters["indicators"] if role == "indicator" else []))
+    if recoded := [part.column for part in design.parts if part.kind == "indicator" and part.levels]:
+        log.info(f"In {', '.join(recoded)}, 1 is read as no and 2 as yes.")
     return design
 
 
@@ -181,12 +183,11 @@ def _biomarker(values: pd.Series, weights: np.ndarray, features: list[int]) -> L
     return LatentPart("biomarker", str(values.name), features, centre, scale, origin=origin)
 
 
-def _item(columns: pd.DataFrame, role: str, counts: np.ndarray, features: list[int]) -> LatentPart:
-    name = columns.columns[0]
-    sizes = pd.Series(counts, columns.index).groupby(columns[name], observed=True).sum()
-    levels = list(sizes.index)
+def _item(columns: pd.DataFrame, name: str, role: str, counts: np.ndarray, features: list[int]) -> LatentPart:
+    cells = columns[name]
+    sizes = np.bincount(cells.array.codes + 1, counts)[1:]
+    levels, sizes = cells.array.categories[np.flatnonzero(sizes)].tolist(), sizes[sizes > 0]
     if levels == ["1", "2"] and role == "indicator":
-        log.info(f"{name!r} is coded 1 and 2, which are read as no and yes.")
         return LatentPart("indicator", name, features, levels=levels)
     if sizes.min() < MIN_PATIENTS and not all(level.lstrip("-").isdigit() for level in levels):
         raise InputError(  # A rare word could be a name, or a misspelling.

@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 from phenomix.io.progress import progress
 from phenomix.models.latent_class.anchoring import loses_anchor
-from phenomix.models.latent_class.candidates import suggestions
+from phenomix.models.latent_class.candidates import is_open, suggestions
 from phenomix.models.latent_class.design import LOADINGS, OVERDISPERSION, RANDOM_EFFECT, SKEW, TAILS
 from phenomix.models.latent_class.design import LatentExtension as Extension
 from phenomix.models.latent_class.modes import Fit, choose, find_modes
@@ -50,11 +50,14 @@ class Weighed:
 class ExtensionSearch:
     def __init__(self, base: Fit, rng: np.random.Generator) -> None:
         """`base` is the model as stated. Its own extensions are never dropped."""
-        self.base, self.rng, self.work = base, rng, 0.0
+        self.rng, self.work = rng, 0.0
         self.stated = frozenset(base.posterior.design.extensions)
         self.n_pairs = max(len(base.residuals.columns) * (len(base.residuals.columns) - 1) // 2, 2)
         self.fits = {self.stated: base}
         self.unanchored: set[Extensions] = set()
+        # For each extension that helped decisively, the fit where it last did. A step that helped more may have moved
+        # the classes to where this one's residual no longer shows, as when near-copies become the class.
+        self.promising: dict[Extension, Fit] = {}
 
     def run(self) -> Weighed:
         current = self.stated
@@ -88,8 +91,10 @@ class ExtensionSearch:
             return
         found: list[Mode] = []
         # A solution that trails in a model that does not fit may lead in one that does.
-        for mode in source.modes[:3]:
-            found += filter(None, [continue_from(posterior, source.posterior, mode, found)])
+        added = sorted(extensions - set(source.posterior.design.extensions))
+        earlier = [self.promising[extension] for extension in added if extension in self.promising]
+        for start, mode in [*((source, mode) for mode in source.modes[:3]), *((fit, fit.mode) for fit in earlier)]:
+            found += filter(None, [continue_from(posterior, start.posterior, mode, found)])
             self.work += 2 * posterior.size * posterior.cost
         if not found:
             return
@@ -97,8 +102,10 @@ class ExtensionSearch:
         fit = choose(posterior, found, exact=abs(found[0].log_density - source.mode.log_density) < DECISIVE)
         if posterior.specification.biomarkers and fit.log_evidence > source.log_evidence and loses_anchor(fit, source):
             self.unanchored.add(extensions)
-        else:
-            self.fits[extensions] = fit
+            return
+        self.fits[extensions] = fit
+        if len(added) == 1 and added[0].kind != LOADINGS and fit.log_evidence > source.log_evidence + DECISIVE:
+            self.promising[added[0]] = fit
 
     def _settle(self, extensions: Extensions, thorough: bool) -> None:
         """Take its Hessian and, if `thorough`, look for its modes afresh."""
@@ -114,6 +121,7 @@ class ExtensionSearch:
         """The models that have one extension fewer, or one more that the residuals suggest."""
         if len(current) < MAX_EXTENSIONS:
             yield from (current | set(added) for added in suggestions(self.fits[current]))
+            yield from (current | {added} for added in list(self.promising) if is_open(self.fits[current], added))
         for extension in sorted(current - self.stated):
             fewer = current - {extension} - ({Extension(LOADINGS)} if extension.kind == RANDOM_EFFECT else set())
             yield fewer

@@ -22,6 +22,10 @@ MAX_FUTILE_COST = 5e4
 # An extended model costs ten times as much for each draw. So vb stands with this effective share of its draws, and
 # where it does not, HMC takes this share of them.
 EXTENDED_EFFICIENCY, EXTENDED_HMC_SHARE = 0.4, 0.25
+# If its gradient costs more nanoseconds than this, HMC would take minutes: vb stands with less, and HMC tries once.
+COSTLY, COSTLY_EFFICIENCY = 3e5, 0.15
+# Under vb, Laplace's approximation serves for a model with less weight than this in the average.
+MINOR = 0.15
 # The models that `models_` lists are within this of the best, in log odds, or are the model as stated.
 LISTED = 7.0
 
@@ -109,8 +113,11 @@ def _effort(solution: Solution, fit: Fit, probability: float, n_draws: int) -> E
     effort = Effort(n_draws)
     if fit.posterior.design.extensions:
         effort = replace(effort, hmc_share=EXTENDED_HMC_SHARE, min_efficiency=EXTENDED_EFFICIENCY)
+        if fit.posterior.cost > COSTLY:
+            effort = replace(effort, n_attempts=1, min_efficiency=COSTLY_EFFICIENCY)
     if fit is not solution.fit:  # A model counts for its probability, and so do its errors.
-        return replace(effort, n_draws=max(int(n_draws * probability), min(n_draws, 400)), n_attempts=1)
+        fewer = max(int(n_draws * probability), min(n_draws, 800))
+        return replace(effort, n_draws=fewer, n_attempts=int(probability >= MINOR))
     if solution.doubted("one class"):
         return replace(effort, n_attempts=int(fit.posterior.cost < MAX_FUTILE_COST), hmc_share=EXTENDED_HMC_SHARE)
     if solution.doubted("continuous trait") and fit.posterior.design.extensions:

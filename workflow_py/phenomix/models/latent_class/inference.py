@@ -26,6 +26,8 @@ NEARLY_EXACT = 0.93
 # A table is large if its rows times its parameters pass this. Its posterior is then probed sparingly, and Laplace's
 # approximation stands as it is if this share of a few draws is effective.
 LARGE, N_PILOT, LAPLACE_EFFICIENCY = 3e6, 100, 0.97
+# Past this, summarising the draws would take mle longer than the fit, so it takes fewer, and stratifies them.
+MANY_PARAMETERS = 50
 N_CHAINS, MAX_R_HAT, MIN_ESS = 4, 1.02, 400
 # HMC's attempts, each in coordinates fitted to the one before: target acceptance, path length, thinning.
 ATTEMPTS = ((0.8, np.pi / 2, 1), (0.85, 2.0, 1), (0.9, 3.0, 2))
@@ -70,7 +72,9 @@ def vb(fit: Fit, effort: Effort, rng: np.random.Generator) -> Draws:
     for n in (n_draws // 4, int(2 * n_draws * effort.hmc_share**0.5)):
         u, weights, k = importance_sample(target, n, rng)
         effective = efficiency(weights)
-        if effective < effort.min_efficiency or ((effective > NEARLY_EXACT or large) and k < MAX_PARETO_K):
+        if effective < effort.min_efficiency or (
+            effective > (MIN_EFFICIENCY / 2 if large else NEARLY_EXACT) and k < MAX_PARETO_K
+        ):
             break
     measured = {"pareto_k": k, "importance_efficiency": effective}
     if k < MAX_PARETO_K and effective > effort.min_efficiency and alone:
@@ -97,7 +101,7 @@ def _laplace(fit: Fit, n_draws: int, rng: np.random.Generator) -> Draws:
 def hmc(fit: Fit, effort: Effort, rng: np.random.Generator) -> Draws:
     target = Reparameterised(fit.posterior, fit.mode)
     fit_normal(target, rng)
-    return _sample(fit, target, effort.n_draws, effort.n_attempts, rng)
+    return _sample(fit, target, effort.n_draws, max(effort.n_attempts, 1), rng)
 
 
 def _sample(fit: Fit, target: Reparameterised, n_draws: int, n_attempts: int, rng: np.random.Generator) -> Draws:
@@ -112,13 +116,13 @@ def _sample(fit: Fit, target: Reparameterised, n_draws: int, n_attempts: int, rn
             target.native.hmc(place, 75 * attempt, length * thin, seed, acceptance, path)
             for place, seed in progress("Sampling", starts, unit="chains")
         ]
-        z = np.concatenate([draws[::thin] for draws, *_ in chains])
+        z = np.concatenate([draws[::thin] for draws, _ in chains])
         theta = _aligned(fit, posterior.theta(target.coordinates(z)))
         moving = theta[:, posterior.prior.free].reshape(N_CHAINS, length, size)
         measured = {
             "r_hat": float(diagnostics.r_hat(moving).max()),
             "ess": float(diagnostics.ess(moving).min()),
-            "divergences": sum(chain[1] for chain in chains) / thin,
+            "divergences": sum(n_divergent for _, n_divergent in chains) / thin,
         }
         if measured["r_hat"] < MAX_R_HAT + 0.03 * (n_draws < 2000) and measured["ess"] > min(MIN_ESS, n_draws / 10):
             break
@@ -152,7 +156,10 @@ def cavi(fit: Fit, effort: Effort, rng: np.random.Generator) -> Draws:
 def mle(fit: Fit, effort: Effort, rng: np.random.Generator) -> Draws:
     """Draws from the estimate's normal approximation, for Wald intervals."""
     posterior, u, precision = fit.posterior, fit.mode.u, fit.mode.precision
-    z = rng.standard_normal((effort.n_draws, len(u)))
+    if len(u) > MANY_PARAMETERS:
+        z = antithetic_normals(effort.n_draws // 4, len(u), rng)
+    else:
+        z = rng.standard_normal((effort.n_draws, len(u)))
     # At a rate of 0 or 1, or at a bound, the likelihood is level outwards and Wald's interval is endless.
     # There the draws follow the signed root of the likelihood ratio, inwards only.
     edge = (np.diag(precision) < 0.05) & (np.abs(u) > 3)

@@ -87,6 +87,10 @@ class LatentClassModel(LatentClassSettings):
         cells = read.read_cells(table, [*evidence, *self._covariates()], listed(self.known))
         return self._scores(table, cells, reading.read_columns(cells, roles, self._covariates(), self.design_))
 
+    def select_columns(self, table: tables.Source, sample_weight: Any = None) -> pd.DataFrame:
+        """What `select` would give as `selection_`, without the fit that follows."""
+        return self._select(self._read(table, sample_weight))
+
     def posterior(self, table: tables.Source, sample_weight: Any = None) -> Posterior:
         """The table, checked and scaled, under this model's priors: what any method of inference starts from."""
         return next(self._posteriors(self._read(table, sample_weight).collapsed(self._roles())))
@@ -102,9 +106,8 @@ class LatentClassModel(LatentClassSettings):
         # The search has a stream of its own, so that the draws do not depend on how many starts it took.
         rng, search_rng = np.random.default_rng(self.random_state), np.random.default_rng(self.random_state).spawn(1)[0]
         with np.errstate(all="ignore"):  # A search or a sampler turns back from points whose density is not finite.
-            verdicts = self._select(table, search_rng) if self.select else None
-            dropped = set() if verdicts is None else set(verdicts.loc[verdicts["role"] != "informative", "variable"])
-            rows = table.collapsed({name: role for name, role in self._roles().items() if name not in dropped})
+            verdicts = self._select(table) if self.select else None
+            rows = table.collapsed(self._selected_roles(verdicts))
             posteriors = progress(
                 "Fitting", list(self._posteriors(rows)), unit="numbers of classes", show=len(self._class_counts()) > 1
             )
@@ -130,17 +133,22 @@ class LatentClassModel(LatentClassSettings):
         self.selection_, self.selected_ = verdicts, [name for name, role in rows.roles.items() if role != "known"]
         self._warn(solution)
 
-    def _select(self, table: reading.Table, rng: np.random.Generator) -> pd.DataFrame:
+    def _select(self, table: reading.Table) -> pd.DataFrame:
+        rng = np.random.default_rng(self.random_state)
         roles, rows = self._roles(), table.collapsed(self._roles())
         candidates = rows.columns[[name for name, role in roles.items() if role != "known"]]
         known = rows.columns[self.known].to_numpy(float) if self.known else np.full(len(candidates), np.nan)
-        verdicts = selection.select(
+        return selection.select(
             candidates, rows.weights, listed(self.biomarkers), known, max(self._class_counts()), rng
         )
+
+    def _selected_roles(self, verdicts: pd.DataFrame | None) -> dict[str, str]:
+        if verdicts is None:
+            return self._roles()
         if not (chosen := list(verdicts.loc[verdicts["role"] == "informative", "variable"])):
             raise InputError("No column tells any classes apart: one class fits as well. Add other columns.")
         log.info(f"Selected {len(chosen)} of {len(verdicts)} columns: {', '.join(chosen)}.")
-        return verdicts
+        return {name: role for name, role in self._roles().items() if name in chosen or role == "known"}
 
     def _posteriors(self, rows: reading.Rows) -> Iterator[Posterior]:
         """One for each number of classes that the data can identify."""
@@ -195,4 +203,4 @@ class LatentClassModel(LatentClassSettings):
         index = table.index if isinstance(table, pd.DataFrame) else in_file
         if len(scores) == 2:
             return pd.Series(scores[1], index, name="probability")
-        return pd.DataFrame(scores.T, index, self.design_.classes)
+        return pd.DataFrame(scores.T, index, self.design_.class_names)

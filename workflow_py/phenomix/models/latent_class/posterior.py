@@ -14,6 +14,8 @@ from phenomix.models.latent_class.patients import Patients
 PENALTY_SCALE = 0.1
 # A maximum likelihood is quoted to more digits than a posterior needs, so its random effect gets a finer grid.
 MLE_REFINEMENT = 2
+# Past this many draws times rows, the classes' shares are computed from a sample of this many rows.
+MAX_SHARE_WORK, SHARE_ROWS = 2e8, 20_000
 
 
 class Posterior:
@@ -84,6 +86,10 @@ class Posterior:
 
     def shares(self, theta: np.ndarray) -> np.ndarray:
         """Draws by classes: the mean over the cohort of each patient's chance of the class, given their covariates."""
+        if self.design.phenotype and len(theta) * self.patients.n_rows > MAX_SHARE_WORK:
+            # A sample tells well enough how the shares vary about their value at the mean of the draws.
+            sample, centre = self.patients.sample(SHARE_ROWS).likelihood(), theta.mean(axis=0, keepdims=True)
+            return sample.shares(theta) + self.likelihood.shares(centre) - sample.shares(centre)
         if self.design.phenotype or self.design.half_width:
             return self.likelihood.shares(theta)
         odds = np.exp(np.pad(theta[:, self.specification.membership[:, 0]], ((0, 0), (1, 0))).clip(-300, 300))

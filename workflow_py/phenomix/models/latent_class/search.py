@@ -15,8 +15,11 @@ from phenomix.models.latent_class.starts import UNKNOWN_INFORMATION, Start, info
 MAX_STEPS = 1000
 # Twice the gain in log density that is too small for another step, in a search and for a maximum likelihood.
 TOLERANCE, MLE_TOLERANCE = 1e-4, 1e-7
-# A table of twice as many rows is searched in a sample of this many, and the modes are then refined on all.
-SEARCH_ROWS = 25_000
+# The same for a large model's random starts, of which only the best are followed to the end.
+ROUGH_TOLERANCE = 5e-3
+# A table of twice as many rows is searched in a sample of this many, and the modes are then refined on all. So is one
+# of many columns, in a sample of about this many cells, since its classes show in fewer rows.
+SEARCH_ROWS, SEARCH_CELLS = 25_000, 600_000
 # Maximum likelihood is first sought under this power of the prior. Without one, a rate can run off to 0 or 1 too early,
 # where the gradient in its log-odds vanishes.
 SEARCH_PRIOR_WEIGHT = 0.02
@@ -120,8 +123,8 @@ def follows_rule(posterior: Posterior, mode: Mode) -> bool:
 def search(posterior: Posterior, steered: bool, rng: np.random.Generator, given: Iterable[Mode] = ()) -> list[Mode]:
     """Distinct modes, best first, beginning with those `given`. If priors or statuses steer, class labels matter."""
     patients, found = posterior.patients, list(given)
-    if patients.n_rows > 2 * SEARCH_ROWS:
-        sample = patients.sample(SEARCH_ROWS)
+    if min(patients.n_rows, posterior.n_patients) > 2 * (size := min(SEARCH_ROWS, SEARCH_CELLS // len(patients.y))):
+        sample = patients.sample(size)
         rough = posterior.related(sample.with_weights(sample.weights * posterior.n_patients / sample.weights.sum()))
         modes = search(rough, steered, rng)
         # A mode that trails by a tenth of a unit for each patient will not win on the whole table.
@@ -144,9 +147,10 @@ def search(posterior: Posterior, steered: bool, rng: np.random.Generator, given:
 
 def _multistart(posterior: Posterior, steered: bool, rng: np.random.Generator, found: list[Mode]) -> list[Mode]:
     patients, n_classes = posterior.patients, posterior.design.n_classes
+    tolerance = ROUGH_TOLERANCE if n_classes > 2 and posterior.cost > RANDOM_WORK / 20 else TOLERANCE
 
     def try_from(start: Start) -> None:
-        if not (mode := optimise_from(posterior, start, found[-50:] if n_classes == 2 else ())):
+        if not (mode := optimise_from(posterior, start, found[-50:] if n_classes == 2 else (), tolerance)):
             return
         if n_classes != 2 and (twins := [other for other in found if _alike(posterior, mode, other)]):
             twins[0].visits += 1

@@ -77,17 +77,20 @@ class Chain:
 
     def sweep(self) -> None:
         levels, sizes = self.levels, np.bincount(self.classes, minlength=self.n_classes)
-        counts = [levels.cross_tabulate(self.classes == k) if k != sizes.argmax() else 0 for k in range(self.n_classes)]
-        counts[sizes.argmax()] = levels.totals - sum(counts)
+        counts = np.zeros((self.n_classes, *levels.totals.shape), np.int32)
+        *smaller, largest = np.argsort(sizes)
+        for k in smaller:
+            counts[k] = levels.cross_tabulate(self.classes == k)
+        counts[largest] = levels.totals - counts.sum(axis=0)
         # The share of informative columns has a uniform prior, which allows for the number of candidates.
         share = self.rng.beta(1 + self.informative.sum(), 1 + self.n - self.informative.sum())
-        by_class = sum(map(levels.log_marginal, counts)) + log(share)
+        by_class = np.sum([levels.log_marginal(table) for table in counts], axis=0) + log(share)
         either = np.logaddexp(by_class, levels.pooled + log(1 - share))
         self._draw_parents(either + self.log_parent_prior)
         chosen = self.parents[:-1], np.arange(self.n)
         self.probability = np.exp(by_class[chosen] - either[chosen])
         self.informative = self.rng.random(self.n) < self.probability
-        self._draw_classes(np.array(counts), sizes)
+        self._draw_classes(counts, sizes)
 
     def _draw_parents(self, scores: np.ndarray) -> None:
         parents, noisy = self.parents, scores + self.rng.gumbel(size=scores.shape)

@@ -62,11 +62,12 @@ class LatentClassSettings(Estimator):
         if isinstance(given, str) and (found := re.fullmatch(r"\s*(\d+)\s*(?:[-\u2013:]\s*(\d+)\s*)?", given)):
             given = range(int(found[1]), min(int(found[2] or found[1]), MAX_CLASSES + 1) + 1)
         counts = list(given) if isinstance(given, Sequence) else [given]
-        if not (counts and all(isinstance(k, Integral) and 1 <= int(k) <= MAX_CLASSES for k in counts)):
+        valid = [int(k) for k in counts if isinstance(k, Integral) and 1 <= int(k) <= MAX_CLASSES]
+        if not valid or len(valid) < len(counts):
             raise InputError(
                 f"Cannot fit {self.n_classes!r} classes. Give a number from 1 to {MAX_CLASSES}, or a range such as 2-5."
             )
-        return sorted(set(map(int, counts)))
+        return sorted(set(valid))
 
     def _is_plain(self) -> bool:
         """Whether the model is fitted as stated, with no search for extensions."""

@@ -64,16 +64,16 @@ class Specification:
             yield Quantity("prevalence", "", "logit", {0: 1}, default=FLAT)
             shown = bool(design.phenotype) and not design.half_width
             yield Quantity("phenotype_log_odds", "", "identity", {0: 1}, shown=shown)
-        for slots, of_class in zip(self.membership, design.classes[1:], strict=True):
+        for slots, of_class in zip(self.membership, design.class_names[1:], strict=True):
             if self.n_classes > 2:  # The kernel adds their prior, under which the shares are uniform.
                 yield Quantity("class_log_odds", of_class, "identity", {int(slots[0]): 1}, default=Density())
             variable = "*" if self.n_classes == 2 else f"*:{of_class}"
             yield from effects(design, "covariate_effect", variable, design.phenotype, slots[1:])
         for k, slot in enumerate(self.loading.tolist()):
-            yield Quantity("loading", design.classes[k], "identity", {slot: 1}, default=None if k else LOADING)
+            yield Quantity("loading", design.class_names[k], "identity", {slot: 1}, default=None if k else LOADING)
             if k:
                 difference = {int(self.loading[0]): -1.0, slot: 1.0}
-                yield hidden(difference, Density.normal(0, LOADING_SPREAD), "loading_difference", design.classes[k])
+                yield hidden(difference, Density.normal(0, LOADING_SPREAD), "loading_difference", design.class_names[k])
         for component in self.components:
             yield from component.quantities()
 

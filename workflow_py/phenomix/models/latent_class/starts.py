@@ -70,7 +70,7 @@ def _guesses(patients: Patients) -> Iterator[np.ndarray]:
     positive = values > np.array([moments(row, weights)[0] for row in values])[:, None]
     count = positive.sum(axis=0)
     # Among very many columns everyone has a few, and nobody has half.
-    common = np.quantile(count, [0.7, 0.95], weights=weights, method="inverted_cdf") if len(positive) > 12 else []
+    common = np.quantile(count, [0.7, 0.95], weights=weights, method="inverted_cdf").tolist() * (len(positive) > 12)
     for least in sorted({1, 2, (len(positive) + 1) // 2, len(positive), *common}):
         yield 1.0 * (count >= least)
     if not specification.biomarkers:

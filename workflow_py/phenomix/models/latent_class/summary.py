@@ -30,7 +30,7 @@ def evaluate(posterior: Posterior, theta: np.ndarray, noise: np.ndarray | float 
     if len(shares) == 2:
         rows["prevalence", ""] = shares[1]
     else:
-        rows |= {("prevalence", name): share for name, share in zip(posterior.design.classes, shares, strict=True)}
+        rows |= {("prevalence", name): share for name, share in zip(posterior.design.class_names, shares, strict=True)}
     effects = {variable: values for (name, variable), values in rows.items() if name == "covariate_effect"}
     rows |= {("odds_ratio", variable): np.exp(values) for variable, values in effects.items()}
     order = list(dict.fromkeys([*HEADLINE, *(name for name, _ in rows)]))
@@ -77,7 +77,8 @@ def _interval(samples: np.ndarray, shares: np.ndarray) -> list[np.ndarray]:
 
 def class_means(fit: Fit) -> pd.DataFrame:
     """Of each column and covariate, over the patients weighted by their probability of the class."""
-    patients, design, values = fit.residuals.patients, fit.posterior.design, {}
+    patients, design = fit.residuals.patients, fit.posterior.design
+    values: dict[str, np.ndarray] = {}
     for component in fit.posterior.specification.of_kind(*EVIDENCE):
         part, y = component.part, patients.y[component.row]
         if part.kind in ("item", "ordinal"):
@@ -86,7 +87,7 @@ def class_means(fit: Fit) -> pd.DataFrame:
             values[part.column] = part.centre + part.scale * y
     values |= {f.name: f.centre + f.scale * x for f, x in zip(design.features, patients.x, strict=True) if not f.blank}
     means = [[moments(column, mass)[0] for mass in fit.residuals.masses] for column in values.values()]
-    return pd.DataFrame(means, pd.Index(list(values), name="variable"), design.classes)
+    return pd.DataFrame(means, pd.Index(list(values), name="variable"), design.class_names)
 
 
 def histograms(fit: Fit, counts: np.ndarray) -> dict[str, pd.DataFrame]:
@@ -112,7 +113,7 @@ def histograms(fit: Fit, counts: np.ndarray) -> dict[str, pd.DataFrame]:
             expected = np.diff(below, axis=0, prepend=0, append=1) * (masses @ seen)
             ends = part.centre + part.scale * np.r_[-np.inf, edges, np.inf]
             observed = np.bincount(np.searchsorted(edges, values, "right"), weights[seen], len(edges) + 1)
-            bins = pd.DataFrame(expected, columns=fit.posterior.design.classes)
+            bins = pd.DataFrame(expected, columns=fit.posterior.design.class_names)
             result[part.column] = bins.assign(low=ends[:-1], high=ends[1:], patients=observed)
     return result
 

@@ -9,6 +9,7 @@ from phenomix.io import tables
 from phenomix.report.page import number
 
 ESTIMATES = ("prevalence", "shift", "sensitivity", "specificity", "covariate_effect")
+SAMPLED = ("prevalence", "lower", "upper", "ess", "cpu_seconds", "ess_per_second")
 RUN = {"data": "first", "status": "first", "cpu_seconds": "first", "ess": "min"}
 
 
@@ -56,5 +57,7 @@ def context(results: Path) -> dict[str, Any]:
             # The published rows are the simulated cohort's own; beside a user's variables they would mislead.
             "estimates": [estimates(table)] if simulated else [estimates(ours), estimates(table[published])],
             "scores": _wide(scores, "method", "quantity", "mean").to_dict("index"),
+            "selection": _read(results / "latent_class/selection.csv", "probability").to_dict("records"),
+            "marginalisation": _read(results / "latent_class/marginalisation.csv", *SAMPLED).to_dict("records"),
         }
     }

@@ -14,9 +14,10 @@ from phenomix.models.latent_class.quantities import Quantity
 
 # The default priors are normal about zero, with these SDs, for a column scaled to mean 0 and SD 1.
 MEAN, SHIFT, LOG_SD, LOG_SD_RATIO = 2.0, 5.0, 1.5, 0.75
-# Priors on the first class's shape, and the SDs of the other classes' differences from it. A skew of 0.5 is a skewness
-# near 0.75, and a log tail of -0.5 is about as heavy as Student's t with 4 degrees of freedom.
-SKEW_PRIOR, SKEW_SPREAD, LOG_TAIL_PRIOR, LOG_TAIL_SPREAD = Density.normal(0, 0.6), 0.25, Density.normal(0, 0.4), 0.15
+# Priors on the first class's shape, and the SDs of the other classes' differences from it. A skew of 1.5 is a skewness
+# near 0.9, and a log tail of -1 is about as heavy as Student's t with 4 degrees of freedom.
+SKEW_PRIOR, SKEW_SPREAD, LOG_TAIL_PRIOR, LOG_TAIL_SPREAD = Density.normal(0, 1.5), 0.5, Density.normal(0, 0.8), 0.25
+WIDTH = 3.0  # Of the sinh-arcsinh transformation, as in the kernel.
 # A power bends a column by power * SD / mean, so its prior SD is this many times mean / SD, and at least 1.
 POWER_SD, POWER_SPREAD = 0.7, 0.25
 # The prior on the slope of a normal score on a paired column: 1 is a correlation of 0.7.
@@ -44,7 +45,7 @@ class Biomarker(Component):
         return not {"power", "skew"} & self.blocks.keys()
 
     def own_quantities(self) -> Iterator[Quantity]:
-        centre, scale, classes = self.part.centre, self.part.scale, self.design.classes
+        centre, scale, classes = self.part.centre, self.part.scale, self.design.class_names
         (mean, *shifts), (sd, *sds) = self.blocks["mean"].tolist(), self.blocks["log_sd"].tolist()
 
         def quantity(name: str, k: int, link: str, weights: dict, offset: float, default: Any = None) -> Quantity:
@@ -71,7 +72,7 @@ class Biomarker(Component):
                 yield from shrunk(name, self.column, link, self.blocks[block].tolist(), classes, first, spread)
 
     def association_quantities(self, pair: str, slots: list[int], parent: LatentPart) -> Iterator[Quantity]:
-        return shrunk("pair_slope", pair, "identity", slots, self.design.classes, ASSOCIATION, ASSOCIATION_SPREAD)
+        return shrunk("pair_slope", pair, "identity", slots, self.design.class_names, ASSOCIATION, ASSOCIATION_SPREAD)
 
     def kernel_part(self, values: np.ndarray, direction: int = 0) -> Any:
         return self._in_kernel("biomarker", direction=direction, origin=self.part.origin)
@@ -111,13 +112,13 @@ class Biomarker(Component):
         if "skew" not in self.blocks:
             return z
         skew, tail, offset, stretch = self._sinh_arcsinh(theta)
-        return np.sinh(tail * np.arcsinh(offset + stretch * z) - skew)
+        return WIDTH * np.sinh(tail * np.arcsinh(offset + stretch * z) - skew)
 
     def values_at(self, scores: np.ndarray, theta: np.ndarray) -> np.ndarray:
         """The inverse of `normal_scores`, with classes and scores on the last two axes."""
         if "skew" in self.blocks:
             skew, tail, offset, stretch = self._sinh_arcsinh(theta)
-            scores = (np.sinh((np.arcsinh(scores) + skew) / tail) - offset) / stretch
+            scores = (np.sinh((np.arcsinh(scores / WIDTH) + skew) / tail) - offset) / stretch
         median, residual = self.medians(theta)[..., None], scores * np.exp(self._by_class(theta, "log_sd"))
         if "power" not in self.blocks:
             return median + residual
@@ -149,7 +150,7 @@ class Biomarker(Component):
         weights = softmax(-(SCORES**2) / 2)
         mean, median = values @ weights, values[..., len(SCORES) // 2]
         sd = np.sqrt((values - mean[..., None]) ** 2 @ weights)
-        rows = {}
+        rows: Derived = {}
         for k in range(self.n_classes):
             columns = {"mean": mean[:, k], "sd": sd[:, k], "median": median[:, k]}
             columns |= {"shift": mean[:, k] - mean[:, 0], "sd_ratio": sd[:, k] / sd[:, 0]} if k else {}
@@ -157,7 +158,7 @@ class Biomarker(Component):
         return rows
 
     def _named(self, name: str, k: int) -> tuple[str, str]:
-        of_class = self.design.classes[k]
+        of_class = self.design.class_names[k]
         if self.n_classes != 2:
             return name, f"{self.column}:{of_class}"
         return name if name in ("shift", "sd_ratio") else f"{of_class}_{name}", self.column
@@ -167,4 +168,4 @@ class Biomarker(Component):
 
     def _sinh_arcsinh(self, theta: np.ndarray) -> tuple[np.ndarray, ...]:
         skew, tail = self._by_class(theta, "skew"), np.exp(self._by_class(theta, "log_tail"))
-        return skew, tail, np.sinh(skew / tail), np.cosh(skew / tail) / tail
+        return skew, tail, np.sinh(skew / tail), np.cosh(skew / tail) / (tail * WIDTH)

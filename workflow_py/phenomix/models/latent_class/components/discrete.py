@@ -39,7 +39,7 @@ class Item(Component):
             yield hidden({int(slot): 1}, Density.beta(self.n_levels - 1 - level, 1))
 
     def association_quantities(self, pair: str, slots: list[int], parent: LatentPart) -> Iterator[Quantity]:
-        return shrunk("pair_odds_ratio", pair, "log", slots, self.design.classes, ASSOCIATION, ASSOCIATION_SPREAD)
+        return shrunk("pair_odds_ratio", pair, "log", slots, self.design.class_names, ASSOCIATION, ASSOCIATION_SPREAD)
 
     def kernel_part(self, values: np.ndarray, direction: int = 0) -> Any:
         return self._in_kernel("categorical", n_levels=self.n_levels)
@@ -77,12 +77,12 @@ class Item(Component):
         return {
             ("probability", f"{self.column}={level}:{of_class}"): probabilities[:, k, i]
             for i, level in enumerate(self.part.levels)
-            for k, of_class in enumerate(self.design.classes)
+            for k, of_class in enumerate(self.design.class_names)
         }
 
     def _counts(self, values: np.ndarray, masses: np.ndarray) -> np.ndarray:
         """Shrunk towards the cohort's proportions, since the masses may have been guessed from this very column."""
-        counts = masses @ (values[:, None] == np.arange(self.n_levels)) + 0.5
+        counts = np.column_stack([masses @ (values == level) for level in range(self.n_levels)]) + 0.5
         return 0.9 * counts + 0.1 * counts.sum(axis=1, keepdims=True) * counts.sum(axis=0) / counts.sum()
 
     @staticmethod
@@ -99,7 +99,7 @@ class Binary(Item):
         slots, column, kind = self.blocks["log_odds"].ravel().tolist(), self.column, self.part.kind
         if self.n_classes != 2:
             name = "availability" if kind == "availability" else "probability"
-            for slot, of_class in zip(slots, self.design.classes, strict=True):
+            for slot, of_class in zip(slots, self.design.class_names, strict=True):
                 yield Quantity(name, f"{column}:{of_class}", "logit", {slot: 1}, default=FLAT)
             return
         control, case = slots
@@ -134,7 +134,7 @@ class Ordinal(Item):
         first, *others = self.blocks["log_odds"].tolist()
         wide = Density.normal(0, ORDINAL_SD)
         yield from (hidden({slot: 1}, wide) for slot in first)
-        for slots, of_class in zip(others, self.design.classes[1:], strict=True):
+        for slots, of_class in zip(others, self.design.class_names[1:], strict=True):
             trend = {first[0]: -1.0, slots[0]: 1.0}
             yield Quantity("trend", f"{self.column}:{of_class}", "identity", trend, default=wide)
             for base, slot in zip(first[1:], slots[1:], strict=True):
@@ -163,7 +163,7 @@ class Count(Item):
             self.take("log_dispersion", self.n_classes, start=-1.5)
 
     def own_quantities(self) -> Iterator[Quantity]:
-        classes, default = self.design.classes, Density.normal(0, LOG_MEAN_SD)
+        classes, default = self.design.class_names, Density.normal(0, LOG_MEAN_SD)
         for slot, of_class in zip(self.blocks["log_mean"].tolist(), classes, strict=True):
             yield Quantity("mean_count", f"{self.column}:{of_class}", "log", {slot: 1}, default=default)
         if "log_dispersion" in self.blocks:
