@@ -65,7 +65,7 @@ def test_another_conditions_codes_stay():
     assert "j45" in set(small().fit(COHORT, LABELS[["Gout"]][:100]).vocabulary_["token"])
 
 
-def test_seeds_and_reviewed_charts_may_use_the_codes():
+def test_seeds_and_reviewed_charts_may_use_the_codes(caplog):
     sheet = blank_sheet(IDS[:60], ["Gout"], ["random"] * 60).assign(Gout=LABELS["Gout"])
     seeds = pd.DataFrame({"condition": ["Gout"], "token": ["m10"]})
     for model in (
@@ -75,6 +75,7 @@ def test_seeds_and_reviewed_charts_may_use_the_codes():
     ):
         scores = model.predict_proba(COHORT)["Gout"].groupby(LABELS["Gout"])
         assert scores.min()[1] > scores.max()[0]
+    assert caplog.text.count("agree with the codes of 'Gout' on every chart") == 1
     with pytest.raises(InputError, match="labels were made from"):
         small().fit(COHORT, LABELS[:60], seeds)
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import fields, is_dataclass
 from importlib import import_module
 from os import PathLike, fspath
@@ -85,7 +85,7 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
             return [inner(item) for item in value]
         case tuple():
             return {"type": "tuple", "items": inner(list(value))}
-        case set() | frozenset():
+        case Set():
             return {"type": "set", "items": inner(sorted(value))}
         case Mapping():
             return {"type": "dict", "items": [[inner(key), inner(item)] for key, item in value.items()]}

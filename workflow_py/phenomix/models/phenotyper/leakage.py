@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 # Labels count as made from some codes if most who have the codes are cases, and either those are most of the
 # cases or chance would not do it. These limits are loose by judgement: hiding costs little, and a leak much.
 LEAST_PPV, LEAST_SENSITIVITY, CHANCE = 0.75, 0.5, 0.01
+FEWEST_COPIED = 5  # Cases, and controls, before perfect agreement with codes is worth a remark.
 FEWEST_TOKENS = 5  # Shorter records are often identical by chance.
 
 
@@ -35,6 +36,12 @@ def hidden_conditions(cohort: Cohort, samples: Sequence[Sample], choice: str) ->
             "If every label comes from reading a chart, add --defining-codes use.",
             listed([repr(name) for name in hidden], 5),
         )
+    for name in sorted(set(_copied_to_sheets(cohort, samples)) - set(hidden)):
+        log.warning(
+            "The answers on the sheets agree with the codes of %r on every chart. If they were copied from those "
+            "codes, add --defining-codes hide, or the model will only learn the codes back.",
+            name,
+        )
     return hidden
 
 
@@ -45,13 +52,9 @@ def coded_conditions(cohort: Cohort, samples: Sequence[Sample]) -> list[str]:
     name, or follow its codes under another name.
     """
     suspect = [sample.labels for sample in samples if not sample.recorded]
-    definitions = cohort.definitions
-    if not suspect or definitions.empty:
+    if not suspect or cohort.definitions.empty:
         return []
-    condition_of, conditions = pd.factorize(definitions["condition"])
-    token_of, tokens = pd.factorize(pd.MultiIndex.from_frame(definitions[["source", "token"]]))
-    membership = csr_array((np.ones(len(token_of)), (token_of, condition_of)))
-    coded = cohort.matrix(tokens.to_frame(index=False, name=["source", "token"])) @ membership > 0
+    conditions, coded = _coded(cohort)
     found = np.zeros(len(conditions), bool)
     for labels in suspect:
         found |= conditions.map(key).isin(labels.dropna(axis="columns", how="all").columns.map(key))
@@ -59,6 +62,28 @@ def coded_conditions(cohort: Cohort, samples: Sequence[Sample]) -> list[str]:
         found |= _follow(labels.to_numpy(), of_labelled).any(axis=1)
         found |= _mirror(labels.to_numpy(), of_labelled).any(axis=1)
     return sorted(conditions[found])
+
+
+def _copied_to_sheets(cohort: Cohort, samples: Sequence[Sample]) -> list[str]:
+    """The conditions whose codes give exactly the answers on our own sheets."""
+    sheets = [sample.labels for sample in samples if sample.recorded]
+    if not sheets or cohort.definitions.empty:
+        return []
+    (conditions, coded), found = _coded(cohort), []
+    for _, column in pd.concat(sheets).items():
+        labels = column.dropna()
+        if min((labels == 1).sum(), (labels == 0).sum()) >= FEWEST_COPIED:
+            of_labelled = coded[cohort.patients.get_indexer(labels.index)].toarray()
+            found += list(conditions[(of_labelled == labels.to_numpy()[:, None]).all(axis=0)])
+    return found
+
+
+def _coded(cohort: Cohort) -> tuple[pd.Index, csr_array]:
+    """The conditions that have defining codes, and whether each patient has one of each."""
+    condition_of, conditions = pd.factorize(cohort.definitions["condition"])
+    token_of, tokens = pd.factorize(pd.MultiIndex.from_frame(cohort.definitions[["source", "token"]]))
+    membership = csr_array((np.ones(len(token_of)), (token_of, condition_of)))
+    return conditions, cohort.matrix(tokens.to_frame(index=False, name=["source", "token"])) @ membership > 0
 
 
 def _follow(labels: np.ndarray, coded: csr_array) -> np.ndarray:

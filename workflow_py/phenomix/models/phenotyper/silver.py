@@ -63,6 +63,7 @@ AGREEMENT = 0.7, 0.95
 # A name goes from absent to present as its nearest token's relevance rises between these. Of 31 conditions that their
 # cohorts had, all reached 6.5; of 27 absent or meaningless names, 24 stayed under 6.
 NEAREST_RELEVANCE = 5.5, 7
+UNSURE_SD = 2  # Twice NAME_SD.
 ABSENT_LOG_ODDS, ABSENT_SD = -5, 2.5  # Rare if it is there at all, and very unsure.
 # Without an encoder a name has only the tokens that share a stem with it. Taken as seeds they cost 0.09 of AUROC on
 # coded records, so they get these weights, and count only in part as seeds even where they spell the whole name.
@@ -83,14 +84,17 @@ def fit_silver(task: Task, scores: Mapping[str, np.ndarray]) -> Silver:
     by_keywords = _keyword_share(task, scores)
     first, second = _from_keywords(task, scores, by_keywords > 0), _from_name(task, scores)
 
-    def averaged(of_keywords: np.ndarray, of_name: np.ndarray) -> np.ndarray:
-        return by_keywords * of_keywords + (1 - by_keywords) * of_name
-
-    log_odds = averaged(first.log_odds, second.log_odds)
-    variance = averaged(*(part.sd**2 + (part.log_odds - log_odds) ** 2 for part in (first, second)))
-    weights = {name: averaged(first.weights[name], second.weights[name]) for name in scores}
+    weights = {name: _mixed(by_keywords, first.weights[name], second.weights[name]) for name in scores}
+    # Tokens that spell a name may leave the mixture far less sure of the prevalence than the name's own estimate is.
+    by_keywords = np.where(task.seeds.any(axis=0) | (first.sd < UNSURE_SD), by_keywords, 0)
+    log_odds = _mixed(by_keywords, first.log_odds, second.log_odds)
+    variance = _mixed(by_keywords, *(part.sd**2 + (part.log_odds - log_odds) ** 2 for part in (first, second)))
     informed = task.keywords.any(axis=0) | _has_encoder(task, scores)
     return Silver(weights, log_odds, np.where(informed, np.sqrt(variance), np.inf))
+
+
+def _mixed(share: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return share * first + (1 - share) * second
 
 
 def _blank(task: Task, scores: Mapping[str, np.ndarray]) -> Silver:
