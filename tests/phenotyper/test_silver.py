@@ -11,10 +11,11 @@ from scipy.sparse import csr_array
 from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
-from phenomix import Cohort, Phenotyper
+from phenomix import Cohort, Phenotyper, prepare
 from phenomix.models.phenotyper import silver
 from phenomix.models.phenotyper.silver_mixture import Records, fit_mixture, hurdle_log_pmf
 from phenomix.records.labels import read_labels
+from phenomix.simulate.hospital import simulate_hospital
 from phenomix.simulate.notes import simulate_notes
 from phenomix.simulate.silver import CONDITION, KINDS, simulate_phenome, simulate_silver
 
@@ -190,3 +191,12 @@ def test_the_example_in_the_docs_runs():
     names = {}
     exec(*re.findall(r"```python\n(.*?)```", page, re.DOTALL), names)
     assert 0.07 < names["probabilities"].to_numpy().mean() < 0.13
+
+
+def test_a_seed_that_is_coded_once_or_written_often_keeps_an_interval_that_says_something(tmp_path):
+    simulate_hospital(tmp_path / "raw", 1000, 0, 250)
+    prepare(tmp_path / "raw", "mimic3", tmp_path / "out", ccs=[108], threads=1)
+    seeds = pd.DataFrame({"condition": ["hf"], "token": ["heart failure"]})
+    model = Phenotyper(4, 1, n_jobs=1).fit(Cohort.from_events(tmp_path / "out" / "events.parquet"), seeds=seeds)
+    _, lower, upper, _ = model.prevalence_.loc["hf"]
+    assert 0.002 < lower < read_labels(tmp_path / "out" / "labels.csv").mean().item() < upper < 0.95

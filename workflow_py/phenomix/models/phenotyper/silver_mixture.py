@@ -85,7 +85,11 @@ def fit_mixture(patients: Records) -> Mixture:
     fits = [Posterior(cells, dependence).laplace(patients) for dependence in DEPENDENCES]
     probabilities, logits, sds, sensitivities = map(np.array, zip(*fits, strict=True))
     sd = np.sqrt(np.mean(sds**2) + logits.var())
-    return Mixture(probabilities.mean(axis=0), logit(expit(logits).mean()), sd, sensitivities.mean())
+    # A posterior that seems wider than the prior has a mode on a flat ridge, which says little, so the prior returns.
+    centre, scale = _prevalence_prior(cells)
+    kept = min(1, np.sqrt(3) * scale / sd)  # That is the SD of Student's t with three degrees of freedom.
+    log_odds = centre + kept**2 * (logit(expit(logits).mean()) - centre)
+    return Mixture(probabilities.mean(axis=0), log_odds, kept * sd, sensitivities.mean())
 
 
 class Posterior:
