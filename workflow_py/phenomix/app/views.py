@@ -43,7 +43,7 @@ from phenomix.io.errors import InputError
 from phenomix.models.phenotyper.messages import WORDS
 from phenomix.text.tokens import split_token
 
-PREPARED_AHEAD = 3  # Charts.
+PREPARED_AHEAD = 6  # Charts. A very long record takes longer to prepare than a quick reviewer takes over one.
 LONGEST_NAME, LARGEST_FORM = 60, 200_000
 COOKIE_SECONDS = 365 * 24 * 3600
 YEARS = range(1800, 2262)  # Of an onset. De-identified records may lie centuries ahead.

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,14 +68,21 @@ class Evidence:
     codes: pd.DataFrame
 
     def marks_in(self, entry: int) -> list[Mark]:
-        first, last = self.marks["entry"].to_numpy().searchsorted([entry, entry + 1])
-        return list(map(Mark, *(self.marks[name].to_numpy()[first:last].tolist() for name in Mark._fields)))
+        first, last = self._columns["entry"].searchsorted([entry, entry + 1])
+        return list(map(Mark, *(self._columns[name][first:last].tolist() for name in Mark._fields)))
+
+    @cached_property
+    def _columns(self) -> dict[str, np.ndarray]:
+        return {name: column.to_numpy() for name, column in self.marks.items()}
 
     def excerpts(self) -> list[Excerpt] | None:
         """The sentences that count most, strongest first. None if the record is short enough to be shown whole."""
         entries = self.record.entries
         enough = int(MOST_WORDS / SHARE_SHOWN)
-        n_words = sum(len(text.split(maxsplit=enough)) for text in entries["text"][:enough])
+        n_words = 0
+        for text in entries["text"]:
+            if (n_words := n_words + len(text.split(maxsplit=enough))) > enough:
+                break
         if n_words <= SHORT_RECORD:
             return None
         budget, shown, excerpts = int(min(n_words, enough) * SHARE_SHOWN), Counter[int](), list[Excerpt]()
@@ -196,7 +204,8 @@ def _mentions(record: Record, reader: Reader) -> tuple[pd.DataFrame, pd.DataFram
     found = reader.read(pc.replace_substring(texts, "{\\rtf", " \\rtf"))
     source_of, sources = pd.factorize(notes["source"])
     term_of, pairs = pd.factorize(source_of[found.note] * len(found.tokens) + found.code)
-    terms = [(sources[pair // len(found.tokens)], found.tokens[pair % len(found.tokens)]) for pair in pairs.tolist()]
+    source_at, token_at = np.divmod(pairs, len(found.tokens) or 1)
+    terms = list(zip(sources.to_numpy()[source_at], np.array(found.tokens, object)[token_at], strict=True))
     coded: dict[tuple[str, str], int] = {}
     names = zip(events["source"].tolist(), events["token"].tolist(), strict=True)
     event_terms = np.array([coded.setdefault(name, len(terms) + len(coded)) for name in names], int)
