@@ -107,3 +107,11 @@ def candidates(seed: int, n_columns: int = 30, n: int = 5000, n_copies: int = 0)
         columns[f"copy{k}"] = np.where(rng.random(n) < 0.85, columns[f"code{k}"], rng.random(n) < 0.15)
     columns |= {f"noise{k}": rng.random(n) < rng.uniform(0.02, 0.5) for k in range(n_columns - len(columns))}
     return 1 * pd.DataFrame(columns)[rng.permutation(list(columns))]
+
+
+def wide(n: int = 20_000, n_columns: int = 200) -> pd.DataFrame:
+    """Many weak indicators of a condition with a prevalence of 10%."""
+    rng = np.random.default_rng(0)
+    case = rng.random((n, 1)) < 0.1
+    rates = np.where(case, rng.uniform(0.1, 0.6, n_columns), rng.uniform(0.01, 0.1, n_columns))
+    return pd.DataFrame(1 * (rng.random((n, n_columns)) < rates)).add_prefix("code")
