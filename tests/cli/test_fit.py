@@ -72,6 +72,27 @@ def test_a_mistake_gets_one_message_and_loses_nothing(arguments, message, tmp_pa
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_the_checkpoint_stays_until_the_model_is_saved(tmp_path, monkeypatch):
+    def full_disk(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr("phenomix.models.topics.checkpoint.INTERVAL", 0)
+    monkeypatch.setattr(Phenotyper, "save", full_disk)
+    assert run(*FIT, "--sweeps", "4", "-o", "model").exit_code == 1
+    assert list(tmp_path.glob("model.checkpoint/*.npz"))
+
+
+def test_names_designs_and_another_prevalence_from_the_command_line(caplog):
+    run(
+        *FIT, "--condition", "Word3 disease", "--sampling", "labels.csv=random", "--strike", "gout=gout1", "-o", "model"
+    )
+    assert "180 labels are a random sample, as you stated" in caplog.text and "cross-validated AUROC" in caplog.text
+    assert load("model").conditions_ == ["sepsis", "asthma", "gout", "Word3 disease"]
+    for name, more in {"here.csv": (), "there.csv": ("--prevalence", "gout=1%")}.items():
+        run("predict", "model", "events.csv", "--condition", "GOUT", *more, "-o", name)
+    assert (pd.read_csv("there.csv")["gout"] < pd.read_csv("here.csv")["gout"]).all()
+
+
 def test_a_killed_fit_resumes_bit_for_bit(tmp_path):
     eager = (
         "from phenomix.models.topics import checkpoint; checkpoint.INTERVAL = 0; checkpoint.OVERHEAD = 1;"

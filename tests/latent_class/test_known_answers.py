@@ -50,6 +50,7 @@ def test_nhanes_diabetes(read):
     assert "dependence between glucose and hba1c" in model.extensions_
     assert "predict the indicators worse" in model.checks_.set_index("variable").loc["hba1c", "message"]
     assert len(low) > 100 and (low["score"] < 0.1).mean() > 0.99
+    assert low.query("told_diabetes != 1")["score"].max() < 0.5
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -61,10 +61,10 @@ def test_another_fits_checkpoint_is_not_used(change, writes, tmp_path):
     assert not folder.exists()
 
 
-def test_a_fit_that_breaks_in_its_read_out_keeps_its_sweeps(writes, tmp_path, monkeypatch):
+def test_a_fit_that_breaks_in_its_base_learners_keeps_its_sweeps(writes, tmp_path, monkeypatch):
     folder = tmp_path / "checkpoint"
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Phenotyper, "_try_views", lambda *_: 1 / 0)
+        patch.setattr("phenomix.models.phenotyper.training.cross_validate", lambda *_: 1 / 0)
         Phenotyper(5, 10).fit(COHORT, TRUTH[:30], checkpoint=folder)
     resumed = Phenotyper(5, 10).fit(COHORT, TRUTH[:30], checkpoint=folder)
     assert writes[1:] == [*range(1, 11)]

@@ -11,10 +11,10 @@ def test_the_examples_run(tmp_path, monkeypatch):
     events, truth = simulate()
     events.to_csv("events.csv", index=False)
     truth[:60].to_csv("labels.csv")
-    for page in ("README.md", "docs/ss3m.md"):
+    for page, n_conditions in (("README.md", 1), ("docs/ss3m.md", 3)):
         names = {}
         exec(*re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL), names)
-        assert names["scores"].shape == truth.shape
+        assert names["scores"].shape == (len(truth), n_conditions)
 
 
 def test_links_lead_somewhere():

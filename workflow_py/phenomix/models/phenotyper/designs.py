@@ -14,7 +14,9 @@ from scipy.special import gammaln, ndtr
 from phenomix.models.phenotyper.accuracy import ranks_among
 from phenomix.records.sampling import BY_SCORE, CASE_CONTROL, DESIGNS, RANDOM, SAMPLE_COLUMNS, Sample
 
-LEVEL = 0.002  # Of each of two tests, which either sign may set off: under 1% of random samples in all.
+# Of the test of each condition, and of all together, whose false alarm would mislead about every one of them. Either
+# sign may set a test off, so in all under 0.5% of random samples do.
+LEVEL, POOLED_LEVEL = 0.002, 0.0002
 DOUBT = 0.25  # If the labels are not random as a whole, each file's labels of each condition are judged at this level.
 HIGH_SHARE = 0.8  # Of the level, on ranks that are too high: it is nearly always cases that are sought.
 CONTROLS_LEVEL = 0.01
@@ -69,7 +71,7 @@ def contradict_random(labels: np.ndarray, ranks: np.ndarray, n_unread: np.ndarra
     variance = max((by_patient**2).sum(), n_ranked.sum() / 12) * (1 + len(ranks) / max(n_unread.min(), 1))
     _, distinct = np.unique(np.isfinite(labels), axis=1, return_index=True)
     pooled = _p_value(by_patient.sum() / np.sqrt(variance + 1e-12)) * np.exp(_log_chance_of_all(balance[distinct]))
-    return (each < LEVEL / labels.shape[1]) | ((pooled < LEVEL) & (each < DOUBT))
+    return (each < LEVEL / labels.shape[1]) | ((pooled < POOLED_LEVEL) & (each < DOUBT))
 
 
 def _z(ranks: np.ndarray, n_unread: np.ndarray) -> np.ndarray:
