@@ -5,7 +5,7 @@
 asinh leaves ordinary scores alone and tames the long tail of a record that is full of telling tokens.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -33,9 +33,9 @@ class StackedClassifier(Stored):
     def conditions(self) -> pd.Index:
         return self.weights.index
 
-    def only(self, conditions: Sequence[str]) -> Self:
+    def only(self, conditions: Collection[str]) -> Self:
         """For those of `conditions` that it has."""
-        kept = np.flatnonzero(self.conditions.isin(conditions))
+        kept = [at for at, name in enumerate(self.conditions) if name in conditions]
         if len(kept) == len(self.conditions):
             return self
         learners = {

@@ -1,6 +1,7 @@
 """A stack of base learners, SS3M among them, with calibrated probabilities. docs/phenotyper.md has the method."""
 
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from os import PathLike
@@ -11,7 +12,7 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from phenomix.io.tables import Source
-from phenomix.models.estimator import Estimator
+from phenomix.models.estimator import Estimator, thread_count
 from phenomix.models.phenotyper.classifier import StackedClassifier
 from phenomix.models.phenotyper.features import Features
 from phenomix.models.phenotyper.leakage import training_cohort
@@ -163,13 +164,17 @@ class Phenotyper(Estimator):
         """
         names = self._named(conditions)
         features = self._features(self._sampler().bags(cohort))
-        scores = np.empty((len(cohort), len(names)))
-        for classifier in (whole.only(names) for whole in self.classifiers_):
-            if len(classifier.conditions):
-                scores[:, pd.Index(names).get_indexer(classifier.conditions)] = classifier.log_odds(features)
+        scores, column_of = np.empty((len(cohort), len(names))), {name: at for at, name in enumerate(names)}
+
+        def fill(whole: StackedClassifier) -> None:
+            if len((classifier := whole.only(column_of)).conditions):
+                scores[:, [column_of[name] for name in classifier.conditions]] = classifier.log_odds(features)
+
+        with ThreadPoolExecutor(thread_count(self.n_jobs)) as pool:
+            list((pool.map if len(self.classifiers_) > 1 else map)(fill, self.classifiers_))
         for name, share in stated_prevalences(prevalence, self.conditions_).items():
-            if name in names:  # Bayes's rule, if cases and controls each look the same there (Saerens et al. 2002).
-                scores[:, names.index(name)] += logit(share) - logit(self.prevalence_.at[name, "prevalence"])
+            if name in column_of:  # Bayes's rule, if cases and controls each look the same there (Saerens et al. 2002).
+                scores[:, column_of[name]] += logit(share) - logit(self.prevalence_.at[name, "prevalence"])
         return pd.DataFrame(expit(scores, out=scores), cohort.patients, names, copy=False)
 
     def predict_onset(

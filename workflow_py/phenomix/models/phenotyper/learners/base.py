@@ -28,11 +28,10 @@ class LinearScore(Stored):
 
     def __call__(self, features: Features, rows: np.ndarray | None = None) -> np.ndarray:
         block = features[self.block] if rows is None else features[self.block][rows]
-        product = block @ self.weights
-        return (product.toarray() if issparse(product) else product) + self.offset
+        return block @ self.dense() + self.offset  # Twice as fast as a product of two sparse matrices.
 
     def dense(self) -> np.ndarray:
-        return self.weights if isinstance(self.weights, np.ndarray) else self.weights.toarray()
+        return self.weights if isinstance(self.weights, np.ndarray) else self.weights.toarray(order="C")
 
 
 class Prior(NamedTuple):
