@@ -45,7 +45,7 @@ def test_a_bounded_shift_is_a_truncated_normal(method):
     lab = np.random.default_rng(0).normal(100, 10, 50) + np.repeat([0, 20], [40, 10])
     table = pd.DataFrame({"lab": lab, "status": np.repeat([0, 1], [40, 10])})
     priors = ["control_mean = 100", "control_sd = 10", "sd_ratio = 1", "shift ~ normal(15, 5)", "shift >= 17"]
-    model = LatentClassModel(["lab"], known="status", method=method, priors=priors).fit(table)
+    model = LatentClassModel(["lab"], known="status", method=method, priors=priors, plain=True).fit(table)
     variance = 1 / (1 / 25 + 10 / 100)
     mean, sd = variance * (15 / 25 + (lab[40:] - 100).sum() / 100), np.sqrt(variance)
     assert_posterior(model, {("shift", "lab"): stats.truncnorm((17 - mean) / sd, np.inf, mean, sd)})

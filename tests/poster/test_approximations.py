@@ -80,7 +80,7 @@ def test_spike_and_slab_is_near_the_exact_posterior_and_its_bound_is_below_the_e
     slab = logsumexp(likelihood + prior.logpdf(axis)) + np.log(0.3 * step**2)
     evidence = np.logaddexp(spike, slab)
 
-    fit = spike_and_slab.climb(x[:, 1:], y, update, inclusion=0.3)
+    fit = spike_and_slab.optimise(x[:, 1:], y, update, inclusion=0.3)
     assert evidence - 0.5 < fit.bound < evidence
     assert fit.alpha[0] == pytest.approx(np.exp(slab - evidence), abs=0.06)
 

@@ -1,1 +1,1 @@
-"""SS3M with a calibrated read-out."""
+"""A stack of base learners, SS3M among them, with calibrated probabilities and onset dates."""

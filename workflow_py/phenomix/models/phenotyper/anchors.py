@@ -139,7 +139,7 @@ def _associations(task: Task, block: str, anchor: Anchor, folds: Sequence[slice]
 
     def association(products: np.ndarray, squared: np.ndarray, total: np.ndarray, size: np.ndarray) -> Association:
         products = products * anchor.others
-        # The sandwich variance (White 1980) keeps a token that one or two seed holders have from looking significant.
+        # The sandwich variance (White 1980) keeps a token of one or two seeded patients from looking significant.
         z = products / np.sqrt(variance * np.maximum(np.maximum(total, squared / mean_square), 1e-6))
         return Association(products / np.maximum(size, 1), z)
 
@@ -153,9 +153,9 @@ def _log_enrichments(task: Task, anchor: Anchor, folds: Sequence[slice]) -> list
     guesses = soft_labels(standard(beyond_length(np.log1p(anchor.counts), anchor.lengths))).astype(np.float32)
     presence, overall = task.corpus.presence, guesses.mean(axis=0) + TINY
     cases = presence.T @ guesses + PSEUDO_PATIENTS * overall
-    holders = task.corpus.document_frequency[:, None] + PSEUDO_PATIENTS
+    frequency = task.corpus.document_frequency[:, None] + PSEUDO_PATIENTS
     left_out = [(presence[fold].T @ guesses[fold], presence[fold].sum(axis=0)[:, None]) for fold in folds]
-    return [np.log((cases - some) / (holders - among) / overall) for some, among in left_out or [(0, 0)]]
+    return [np.log((cases - some) / (frequency - among) / overall) for some, among in left_out or [(0, 0)]]
 
 
 def _signal(z: np.ndarray) -> np.ndarray:

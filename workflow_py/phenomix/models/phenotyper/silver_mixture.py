@@ -8,7 +8,7 @@ on both, so it assumes nothing about their distributions. The hurdle adds a shif
 of a count above zero. With no shift the counts are plain negative binomial. With a large one, a seed is recorded once
 or not at all, or else everyone was picked for having it. So dense and sparse counts are one model.
 
-Two things identify the classes: repeated seeds, and a share of seed holders that levels off as the evidence grows.
+Two things identify the classes: repeated seeds, and a share of seeded patients that levels off as the evidence grows.
 Where neither does, the priors decide, and the posterior is as wide as they are. The priors and other constants were
 chosen on the cohorts and simulations that docs/no-labels.md names.
 """
@@ -18,11 +18,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit, gammaln, log_expit, logit
 
-# The likelihood is tempered to count for no more seed holders than this (a power posterior; Miller and Dunson 2019).
+# The likelihood is tempered to count for no more seeded patients than this (a power posterior; Miller and Dunson 2019).
 # No model of counts is exact, and in a huge cohort its slightest misfit would outweigh every prior.
-MOST_HOLDERS = 2000
+MOST_SEEDED = 2000
 COUNT_STEP, LENGTH_STEP, EVIDENCE_STEP = 0.2, 0.5, 0.4  # Patients are pooled in cells this wide, on log scales.
-STARTS = 0.6, 0.04  # The search starts with these shares of the seed holders as cases: most of them, and very few.
+STARTS = 0.6, 0.04  # The search starts with these shares of the seeded patients as cases: most of them, and very few.
 MAX_ITERATIONS, TOLERANCE = 60, 2e-3  # The tolerance is on the log posterior.
 DIFFERENCE = 1e-6  # The step of the numerical derivatives.
 
@@ -64,12 +64,12 @@ class Records(NamedTuple):
     sizes: np.ndarray  # The patients that each row stands for.
 
     @property
-    def n_holders(self) -> float:
+    def n_seeded(self) -> float:
         return self.sizes @ (self.counts > 0)
 
     @property
-    def holder_share(self) -> float:
-        return (self.n_holders + 0.5) / (self.sizes.sum() + 1)
+    def seeded_share(self) -> float:
+        return (self.n_seeded + 0.5) / (self.sizes.sum() + 1)
 
 
 class Mixture(NamedTuple):
@@ -95,7 +95,7 @@ def fit_mixture(patients: Records) -> Mixture:
 class Posterior:
     def __init__(self, cells: Records, dependence: Dependence) -> None:
         self.cells, self.dependence = cells, dependence
-        self.weights = cells.sizes * min(1, MOST_HOLDERS / max(cells.n_holders, 1))
+        self.weights = cells.sizes * min(1, MOST_SEEDED / max(cells.n_seeded, 1))
 
     def laplace(self, patients: Records) -> Mixture:
         """The estimates at the highest mode, and the prevalence's SD by the delta method."""
@@ -194,7 +194,7 @@ def _prior_residuals(parameters: Parameters, records: Records) -> np.ndarray:
     control_shape, case_shape = parameters.log_shapes.T
     control_shift, case_shift = parameters.hurdle_shifts.T
     usual_prevalence, scale = _prevalence_prior(records)
-    share = records.holder_share
+    share = records.seeded_share
     usual_sensitivity = logit(share + 0.65 * (1 - share)) + np.logaddexp(0, case_mean)
     residuals = [
         _student((_logit_prevalence(parameters, records) - usual_prevalence) / scale, 3),
@@ -223,8 +223,8 @@ def _prevalence_prior(records: Records) -> tuple[float, float]:
 
     Where seeds are often repeated, having one means less, and the counts themselves say more.
     """
-    share = records.holder_share
-    repeated = records.sizes @ (records.counts > 1) / max(records.n_holders, 1)
+    share = records.seeded_share
+    repeated = records.sizes @ (records.counts > 1) / max(records.n_seeded, 1)
     capped = share / (1 + share**3 * 2 / 3)  # The share itself while it is small, and 60% if everyone has a seed.
     return logit(capped) + 0.2 - 2 * repeated, 0.7 + 0.5 * repeated
 
@@ -252,15 +252,15 @@ def _pooled(patients: Records) -> Records:
 
 
 def _start(cells: Records, case_share: float) -> np.ndarray:
-    """Rough moments, taking as cases that share of the seed holders who have the most seeds."""
-    share = cells.holder_share
+    """Rough moments, taking as cases that share of the seeded patients who have the most seeds."""
+    share = cells.seeded_share
     order = np.argsort(-cells.counts, kind="stable")
     counts, sizes = cells.counts[order], cells.sizes[order]
-    cases = np.clip(max(case_share * cells.n_holders, 2) - (np.cumsum(sizes) - sizes), 0, sizes)
+    cases = np.clip(max(case_share * cells.n_seeded, 2) - (np.cumsum(sizes) - sizes), 0, sizes)
     controls = sizes - cases
 
     repeats = np.maximum(counts - 1, 0)
-    mean_repeats = sizes @ repeats / max(cells.n_holders, 1) + 0.02
+    mean_repeats = sizes @ repeats / max(cells.n_seeded, 1) + 0.02
     case_mean = np.log(cases @ repeats / cases.sum() + 0.05)
     control_mean = np.log(controls @ counts / max(controls.sum(), 1) + 0.1 * share)
     if share > 0.9:  # The hurdle must explain why so few have no seed,

@@ -1,6 +1,6 @@
 """Two spike-and-slab approximations to logistic regression, reimplemented from their published mathematics.
 
-Effect j is 0, or with probability alpha_j it is N(mu_j, s_j^2), independently of the others. Both methods climb
+Effect j is 0, or with probability alpha_j it is N(mu_j, s_j^2), independently of the others. Both methods optimise
 Jaakkola and Jordan's bound one effect at a time. They differ in the prior of a non-zero effect, the slab. The intercept
 has a flat prior and is integrated out.
 """
@@ -73,7 +73,7 @@ class Approximation:
         return np.column_stack([rng.normal(self.level - effects @ self.centre, sqrt(self.level_variance)), effects])
 
 
-def climb(x: np.ndarray, y: np.ndarray, slab: Slab, inclusion: float) -> Approximation:
+def optimise(x: np.ndarray, y: np.ndarray, slab: Slab, inclusion: float) -> Approximation:
     """`x` has no intercept's column; `inclusion` is the prior probability that an effect is not 0."""
     alpha, mu, s, kl = np.zeros((4, x.shape[1]))
     xi, bound = np.ones(len(x)), -np.inf
@@ -113,9 +113,9 @@ def _averaged(fits: list[Approximation], seed: int) -> Posterior:
 def varbvs(x: np.ndarray, y: np.ndarray, seed: int, slab_sd: float = 1.0) -> Posterior:
     """A normal slab, averaged over prior inclusion probabilities by their bounds (Carbonetto and Stephens 2012)."""
     slab = partial(normal_slab, sd=slab_sd)
-    return _averaged([climb(x[:, 1:], y, slab, inclusion) for inclusion in np.linspace(0.1, 0.9, 5)], seed)
+    return _averaged([optimise(x[:, 1:], y, slab, inclusion) for inclusion in np.linspace(0.1, 0.9, 5)], seed)
 
 
 def sparsevb(x: np.ndarray, y: np.ndarray, seed: int, slab_rate: float = 1.0, inclusion: float = 0.5) -> Posterior:
     """A Laplace slab, which shrinks large effects less (Ray, Szabo and Clara 2020)."""
-    return _averaged([climb(x[:, 1:], y, partial(laplace_slab, rate=slab_rate), inclusion)], seed)
+    return _averaged([optimise(x[:, 1:], y, partial(laplace_slab, rate=slab_rate), inclusion)], seed)

@@ -16,7 +16,7 @@ ANY, COUNT = "any keyword", "keyword count"
 SCALES = {ANY: 20, COUNT: 0.25}
 LEAST_WEIGHT = 0.05  # The user asked for every seed, so each counts for something.
 # Added to each keyword's own, so that a rare one does not set the standard for the others. Chosen in simulations.
-PSEUDO_HOLDERS, PSEUDO_MENTIONS = 20, 10
+PSEUDO_COUNT, PSEUDO_MENTIONS = 20, 10
 
 
 def fit(task: Task) -> Scores:
@@ -33,14 +33,14 @@ def fit(task: Task) -> Scores:
 def _reliabilities(task: Task, keywords: csc_array) -> np.ndarray:
     """For each entry of `keywords`, a weight up to 1, so that a common, vague seed does not drown a specific one.
 
-    A keyword's lift is the mean context of its mentions, which grows with the share of them that are in cases. Its
-    weight is its lift over the condition's best, with the benefit of any doubt: two standard errors on its own, and
+    The mean context score of a keyword's mentions grows with the share of them that are in cases. Its
+    weight is that mean over the condition's best, with the benefit of any doubt: two standard errors on its own, and
     one off the best.
     """
     # The context is learned with an equal say for each keyword, or it would be the commonest one's.
-    holders = task.corpus.document_frequency[:, None] + PSEUDO_HOLDERS
-    fewest = np.where(keywords.toarray() > 0, holders, holders.max()).min(axis=0)
-    evened = Anchor.of(task, csc_array(keywords * (fewest / holders)))
+    frequency = task.corpus.document_frequency[:, None] + PSEUDO_COUNT
+    fewest = np.where(keywords.toarray() > 0, frequency, frequency.max()).min(axis=0)
+    evened = Anchor.of(task, csc_array(keywords * (fewest / frequency)))
     context = np.arcsinh(held_out(task, evened, "tfidf", context_weights))
     context = standard(beyond_length(context, evened.lengths))
     mentions = task.corpus.counts[:, keywords.indices].astype(float).log1p().tocsc()
@@ -51,6 +51,6 @@ def _reliabilities(task: Task, keywords: csc_array) -> np.ndarray:
         covariance = context[:, column] @ own
         error = np.sqrt(np.maximum(own.power(2).sum(axis=0) - total**2 / len(context), 0))
         best = np.max((covariance - error) / (total + PSEUDO_MENTIONS), initial=0)
-        lift = np.divide(covariance + 2 * error, total, out=np.full(len(total), best), where=total > 0)
-        weights.append(np.clip(lift / best, LEAST_WEIGHT, 1) if best > 0 else np.ones(len(total)))
+        mean_context = np.divide(covariance + 2 * error, total, out=np.full(len(total), best), where=total > 0)
+        weights.append(np.clip(mean_context / best, LEAST_WEIGHT, 1) if best > 0 else np.ones(len(total)))
     return np.concatenate(weights)
