@@ -16,8 +16,6 @@ from click.testing import CliRunner
 import phenomix
 from phenomix.cli.main import main
 from phenomix.io.tables import read_table
-from phenomix.records.labels import read_labels, read_split
-from phenomix.text.encoder_download import download_encoder
 
 # No such folder: a test uses an encoder only if it asks for one, whatever this user has downloaded.
 os.environ["PHENOMIX_ENCODER"] = str(Path(__file__).parent / "no-encoder-here")
@@ -26,6 +24,7 @@ os.environ["PHENOMIX_ENCODER"] = str(Path(__file__).parent / "no-encoder-here")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 if other_build := os.environ.get("PHENOMIX_TEST_KERNEL"):  # Set by kernel/test_builds.py.
+    assert "phenomix._kernel" not in sys.modules, "An import above has loaded the usual kernel, so it would be tested."
     spec = spec_from_file_location("phenomix._kernel", other_build)
     sys.modules[spec.name] = phenomix._kernel = module_from_spec(spec)
     spec.loader.exec_module(phenomix._kernel)
@@ -42,6 +41,8 @@ def data():
 @pytest.fixture(scope="session")
 def encoder(request):
     """The default encoder's folder, fetched once into pytest's cache. Its files appear whole, so workers may race."""
+    from phenomix.text.encoder_download import download_encoder
+
     folder = request.config.cache.mkdir("encoder")
     download_encoder(folder)
     return folder
@@ -83,6 +84,7 @@ def follow(write, tmp_path, monkeypatch):
 @pytest.fixture
 def run(tmp_path):
     """Prepare a folder, by default tmp_path/in, and read back what was written."""
+    from phenomix.records.labels import read_labels, read_split
 
     def run(format, folder="in", output="out", threads=1, **choices):
         out = tmp_path / output
