@@ -30,6 +30,13 @@ def test_each_resample_has_scikit_learns_areas_with_ties_and_blanks(seed):
     assert found[0, 0] == pytest.approx(roc_auc_score(truth[known], scores[known]))
 
 
+def test_the_labelled_patients_do_not_depend_on_how_the_table_lies_in_memory():
+    cells = 1.0 * (np.random.default_rng(0).random((400, 12)) < 0.1)
+    for seed in range(20):
+        by_row, by_column = (pd.DataFrame(np.array(cells, order=order), copy=False) for order in "CF")
+        assert draw_labels(by_row, 50, seed).equals(draw_labels(by_column, 50, seed))
+
+
 def test_the_macro_intervals_cover_the_populations_areas():
     rng, prevalence, shift, runs = np.random.default_rng(0), 0.08, 1.5, 100
     cut = np.linspace(8, -6, 10_000)

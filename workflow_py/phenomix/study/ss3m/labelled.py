@@ -24,7 +24,8 @@ def draw_labels(labels: pd.DataFrame, percent: float, seed: int = 0) -> pd.DataF
     if size >= len(labels):
         return labels
     # Controls count as well as cases, since a blank is neither. In these units the distance is a chi-square.
-    answers = np.hstack([labels == 1, labels == 0])
+    # The layout is fixed because it sets the order of the sums, whose rounding decides between equally good swaps.
+    answers = np.asfortranarray(np.hstack([labels == 1, labels == 0]))
     answers = (answers - answers.mean(axis=0)) / np.maximum(answers.std(axis=0), 1e-9)
     rng = np.random.default_rng(seed)
     order = rng.permutation(len(labels))
