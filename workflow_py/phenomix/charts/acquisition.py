@@ -13,12 +13,12 @@ import pandas as pd
 
 from phenomix.charts.optimal_design import covariance, most_informative
 from phenomix.charts.sheets import blank_sheet
-from phenomix.charts.training import Labels, conditions_of, known_labels, labels_for, one_condition, training_patients
+from phenomix.charts.training import conditions_of, known_labels, labels_for, one_condition, training_patients
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source
 from phenomix.models.protocol import Classifier
 from phenomix.records.cohort import Cohort
-from phenomix.records.labels import labels_digest, read_patients
+from phenomix.records.labels import Labels, labels_digest, read_patients
 from phenomix.records.sampling import BY_SCORE, RANDOM
 
 log = logging.getLogger(__name__)

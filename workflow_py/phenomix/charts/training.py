@@ -1,7 +1,6 @@
 """What a model was trained on, so that nothing is judged on those charts."""
 
-from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -9,9 +8,7 @@ import pandas as pd
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, key
 from phenomix.models.protocol import Classifier
-from phenomix.records.labels import labels_digest, read_labels, read_split
-
-Labels: TypeAlias = Source | Sequence[Source] | None
+from phenomix.records.labels import Labels, labels_digest, read_labels, read_split
 
 
 def among(ids: pd.Index | pd.Series, others: pd.Index | pd.Series) -> np.ndarray:

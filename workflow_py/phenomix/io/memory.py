@@ -27,11 +27,6 @@ def require_memory(n_bytes: float, remedy: str) -> None:
         )
 
 
-def free_memory() -> int:
-    """Bytes."""
-    return max(min(_allowances())[0], 0)
-
-
 def _allowances() -> Iterator[tuple[int, str]]:
     import psutil
 

@@ -12,7 +12,7 @@ from phenomix.records.ccs import CATEGORY, ccs_groups, ccs_map, family
 ICD = ("icd9", "icd10")  # Diagnoses. Every national edition counts as its version.
 ICD_PROCEDURES = {"icd9": "icd9proc", "icd10": "icd10pcs"}
 CONCEPT = "concept"  # OMOP's concept ids.
-FREE_TEXT = "text"  # In an events table: the token is somebody's own words, not a code.
+FREE_TEXT = "text"  # In an events table: somebody's own words, not a code, so it may be a name whatever its source.
 CASE_SENSITIVE = ("read", "ctv3")
 TERMINOLOGIES = ("snomed", *CASE_SENSITIVE)  # They have codes for diagnoses and for everything else.
 OTHER_DIAGNOSES = ("icd8", "icd11", "icdo", "icpc")  # Many of their codes look like those of ICD-9 or ICD-10.

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, key
+from phenomix.records.code_systems import FREE_TEXT
 from phenomix.records.counts import Counts, Tally, whole_counts
 from phenomix.records.events import CODE_COLUMNS, NOTES_SCHEMA, SEPARATOR, Events, by_patient, in_order, read_events
 from phenomix.records.notes import NotesBuffer, notes_beside, reader_of
@@ -23,7 +24,6 @@ from phenomix.text.reader import Reader
 from phenomix.text.tokens import MIN_PATIENTS
 
 CODED = ("labs", "medications", "diagnoses", "procedures", "treatments")  # Sources whose tokens cannot be names.
-FREE_TEXT = "text"  # The `system` of a token that someone typed, which may be a name whatever its source.
 IN_MEMORY_ROWS = 1 << 19  # `batches` streams longer tables, through a sort on disk if they need one.
 BYTES_A_ROW = 32  # So much text counts as one of those rows.
 NO_CODES = pd.DataFrame(columns=["source", "token", *CODE_COLUMNS], dtype=object)

@@ -12,7 +12,7 @@ import pandas as pd
 from phenomix.charts.findings import NAMES, Findings
 from phenomix.charts.review import Review
 from phenomix.charts.scores import Events, model_scores
-from phenomix.charts.training import Labels, divide_labels, known_labels, labels_for, one_condition
+from phenomix.charts.training import divide_labels, known_labels, labels_for, one_condition
 from phenomix.charts.validation import Validation
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, name_of
@@ -20,6 +20,7 @@ from phenomix.models.phenotyper.leakage import seen_definitions, warn_of_copies
 from phenomix.models.protocol import CalibratedClassifier, Classifier, TopicModel
 from phenomix.models.store import UNSTORED
 from phenomix.records.cohort import MIN_PATIENTS, Cohort
+from phenomix.records.labels import Labels
 from phenomix.report import methods, plots
 from phenomix.report.page import render
 from phenomix.report.wordclouds import phenotype_cloud, source_colours, top_tokens

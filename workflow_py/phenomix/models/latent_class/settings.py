@@ -54,9 +54,6 @@ class LatentClassSettings(Estimator):
     def _covariates(self) -> list[str]:
         return list(dict.fromkeys(name for names in self._places().values() for name in names))
 
-    def _survey_columns(self) -> list[str]:
-        return [name for name in (self.survey_weights, self.survey_strata, self.survey_clusters) if name]
-
     def _class_counts(self) -> list[int]:
         given: object = self.n_classes
         if isinstance(given, str) and (found := re.fullmatch(r"\s*(\d+)\s*(?:[-\u2013:]\s*(\d+)\s*)?", given)):
