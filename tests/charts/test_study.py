@@ -1,4 +1,4 @@
-"""docs/study.md, run as it is written."""
+"""docs/guides/study.md, run as it is written."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import pytest
 
 
 def test_the_study_ends_in_an_incident_cohort_and_the_true_odds_ratio(follow):
-    names = follow("study.md")
+    names = follow("guides/study.md")
     effect = pd.read_csv("effect.csv", index_col="term")
     assert effect.at["diuretic", "lower"] < np.log(2) < effect.at["diuretic", "upper"]
     width = effect["upper"] - effect["lower"]

@@ -1,4 +1,4 @@
-"""docs/tutorial.md, run as it is written."""
+"""docs/quick-start.md, run as it is written."""
 
 import re
 import shlex
@@ -12,7 +12,7 @@ from phenomix.app import server
 from phenomix.cli.main import main
 from phenomix.records.labels import read_labels
 
-TUTORIAL = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text(encoding="utf-8")
+TUTORIAL = (Path(__file__).parents[2] / "docs/quick-start.md").read_text(encoding="utf-8")
 
 
 def blocks(language):

@@ -73,7 +73,7 @@ def test_the_table_is_never_written_over(folder):
 
 def test_the_manual_s_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    manual = (Path(__file__).parents[2] / "docs/latent-class.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/guides/latent-class.md").read_text(encoding="utf-8")
     names = {}
     for code in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
         exec(code, names)

@@ -109,7 +109,7 @@ def test_the_ablation_ends_at_phenotyper(split, model):
 
 
 def test_the_manuals_example(split, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "phenotyper.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/methods/phenotyper.md").read_text()
     counts = split.train.counts["notes"][:400].tocoo()
     events = {"patient_id": split.train.patients[counts.row], "token": split.train.tokens["notes"][counts.col]}
     monkeypatch.chdir(tmp_path)

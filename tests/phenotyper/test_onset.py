@@ -173,6 +173,6 @@ def test_the_commands_and_the_docs_example(model, table, tmp_path, monkeypatch):
     reviewed = run("onset model events.parquet --dates reviewed.csv -o onsets.csv")
     assert (pd.to_datetime(reviewed["onset"])[ONSETS.index[:12]] == ONSETS[:12]).all()
     assert list(run("history model events.parquet dates.csv -o history.csv")) == ["date", CONDITION]
-    page = (Path(__file__).parents[2] / "docs" / "onset.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/guides/onset.md").read_text(encoding="utf-8")
     exec(*re.findall(r"```python\n(.*?)```", page, re.DOTALL), names := {})
     assert len(names["improved"]) == 800 and len(names["history"]) == 2

@@ -187,7 +187,7 @@ def test_the_peers_own_data(data, name, least_area, most_brier):
 
 
 def test_the_example_in_the_docs_runs():
-    page = (Path(__file__).parents[2] / "docs/no-labels.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/methods/no-labels.md").read_text(encoding="utf-8")
     names = {}
     exec(*re.findall(r"```python\n(.*?)```", page, re.DOTALL), names)
     assert 0.07 < names["probabilities"].to_numpy().mean() < 0.13

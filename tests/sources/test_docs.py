@@ -1,4 +1,4 @@
-"""The examples of docs/hospitals.md and docs/codes.md, run as they are written."""
+"""The examples of docs/guides/prepare.md and docs/guides/codes.md, run as they are written."""
 
 import pandas as pd
 
@@ -6,7 +6,7 @@ from phenomix.records.labels import read_labels
 
 
 def test_hospitals(follow):
-    names = follow("hospitals.md")
+    names = follow("guides/prepare.md")
     assert read_labels("prepared/labels.csv").shape == (200, 40)
     assert "demographics" in pd.read_csv("with_age/coverage.csv")["source"].tolist()
     assert list(read_labels("windowed/labels.csv").index) == ["10001", "10002"]
@@ -15,5 +15,5 @@ def test_hospitals(follow):
 
 
 def test_codes(follow):
-    follow("codes.md")
+    follow("guides/codes.md")
     assert (read_labels("by_codes/labels.csv").sum() > 0).to_dict() == {"Heart failure": True, "Pneumonia": True}

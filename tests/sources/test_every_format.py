@@ -62,5 +62,5 @@ def test_the_page_on_databases_and_fhir(follow, tmp_path):
     hospital = formats.simulate(10, seed=0)
     formats.write_files(hospital, "omop", tmp_path / "omop"), formats.write_files(hospital, "fhir", tmp_path / "export")
     formats.write_sqlite(tmp_path / "omop", tmp_path / "cdm.db")
-    follow("databases-and-fhir.md")
+    follow("reference/hospitals.md")
     assert (tmp_path / "prepared/labels.csv").read_text() == (tmp_path / "prepared_fhir/labels.csv").read_text()
