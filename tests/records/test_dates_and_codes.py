@@ -6,6 +6,7 @@ from phenomix import Cohort, InputError
 from phenomix.io import readers
 from phenomix.io.tables import write_table
 from phenomix.records import cohort as module
+from phenomix.records import timeline as timelines
 
 
 def dated_events(seed, n=500):
@@ -41,6 +42,22 @@ def test_a_window_holds_each_patients_own_days_and_their_undated_facts(tmp_path,
     cut = cohort.window("2020-03-01", ends)
     assert same_counts(cut, events[inside | events["time"].isna()], cohort.vocabulary())
     assert cut.timeline(cohort.vocabulary())["count"].sum() == events.loc[inside, "count"].sum()
+
+
+@pytest.mark.parametrize("block", [7, 1 << 17])
+def test_the_timeline_and_the_matrix_hold_the_events_whatever_the_blocks(tmp_path, monkeypatch, block):
+    monkeypatch.setattr(readers, "CHUNK_ROWS", 190)
+    monkeypatch.setattr(timelines, "BLOCK", block)
+    events = dated_events(2, n=900).assign(count=lambda events: events["count"] * 80)  # Sums and times outgrow a byte.
+    events.to_parquet(tmp_path / "events.parquet", row_group_size=600)
+    cohort = Cohort.from_events(tmp_path / "events.parquet").select(["0", "11", "19", "7"])
+    vocabulary = cohort.vocabulary().sample(9, random_state=0).reset_index(drop=True)
+    rows = cohort.patients.get_indexer(events["patient_id"])
+    placed = events.assign(row=rows)[rows >= 0].merge(vocabulary.reset_index(names="column"))
+    summed = placed.pivot_table("count", "row", "column", "sum", fill_value=0)
+    assert np.array_equal(cohort.matrix(vocabulary).toarray(), summed)
+    expected = placed.dropna().sort_values(["row", "time", "column"])[["row", "column", "count", "time"]]
+    assert cohort.timeline(vocabulary).to_numpy().tolist() == expected.to_numpy().tolist()
 
 
 def test_a_window_is_never_left_open_for_want_of_a_date():

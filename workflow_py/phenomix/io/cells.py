@@ -48,7 +48,7 @@ FORMULA = r"'*[=+\-@]"  # A spreadsheet would run such a cell, unless an apostro
 
 def key(name: object) -> str:
     """What is left of a column's name without case, spaces and separators."""
-    return re.sub(r"[\s_-]+", "", str(name)).casefold()
+    return "".join(str(name).replace("_", "").replace("-", "").split()).casefold()
 
 
 def name_of(source: Source) -> str:

@@ -29,6 +29,7 @@ CHUNK_ROWS = 1 << 18
 BLOCK_BYTES = 1 << 22  # Also the longest row of a CSV file.
 TYPED_BYTES = 1 << 20  # Programs end every row with a line break; only a smaller file may have been typed.
 SAMPLE_ROWS = 256  # Of a Parquet file, to see how long its rows are.
+SMALL_GROUP = 1 << 15  # Rows of a Parquet file's row group, with fewer of which a chunk's fixed cost would dominate.
 HEADER_ROWS = 50  # The header is among this many first rows.
 NOT_UTF8 = "is not UTF-8 text. Save the file as 'CSV UTF-8', .xlsx or Parquet."
 Chunks: TypeAlias = Iterator[tuple[np.ndarray, pa.Table]]
@@ -105,14 +106,15 @@ def open_bytes(path: Path) -> Any:
 
 def _find_header(rows: list[list[str]], required: Sequence[str]) -> tuple[tuple[int, int], int] | None:
     """A merit and a position: the first row with most of the required names, that is about as wide as the table."""
-    names = [{key(cell.removeprefix("'")) for cell in row} - {""} for row in rows]
+    wanted = set(map(key, required))
+    n_found = [len(wanted & {key(cell.removeprefix("'")) for cell in row}) if wanted else 0 for row in rows]
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     if not any(filled):
         return None
     width = Counter(len(row) for row, n in zip(rows[::-1], filled[::-1], strict=True) if n).most_common(1)[0][0]
     merits = [
-        (len(found & set(map(key, required))), n > 0 and len(row) >= width and 2 * n > min(width, max(filled)))
-        for row, found, n in zip(rows, names, filled, strict=True)
+        (found, n > 0 and len(row) >= width and 2 * n > min(width, max(filled)))
+        for row, found, n in zip(rows, n_found, filled, strict=True)
     ]
     at = merits.index(max(merits))
     return (merits[at][0], min(width, filled[at])), at
@@ -231,20 +233,35 @@ def _tail(path: Path, size: int) -> bytes:
     return end
 
 
-def parquet_chunks(path: Path, only: Sequence[str] | None) -> Chunks:
+def parquet_chunks(path: Path, only: Sequence[str] | None, coded: Sequence[str]) -> Chunks:
     from pyarrow.parquet import ParquetFile
 
-    with ParquetFile(path, pre_buffer=False, buffer_size=1 << 20, page_checksum_verification=True) as file:
-        columns = [name for name in file.schema_arrow.names if only is None or key(name) in map(key, only)]
-        yield np.arange(0), file.schema_arrow.empty_table().select(columns)
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        row_bytes = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
-        for sample in islice(file.iter_batches(SAMPLE_ROWS, columns=columns, use_threads=False), 1):
-            row_bytes = max(row_bytes, sample.nbytes // len(sample))  # The file stores a repeated note only once.
-        done, size = 0, min(CHUNK_ROWS, 1 + 4 * BLOCK_BYTES // max(row_bytes, 1))  # Fewer rows if they hold notes.
+    with ParquetFile(path) as file:
+        metadata, schema = file.metadata, file.schema_arrow
+    columns = [name for name in schema.names if only is None or key(name) in map(key, only)]
+    yield np.arange(0), schema.empty_table().select(columns)
+    # A chunk of dictionaries ends with its row group, so small groups are better decoded.
+    large_groups = metadata.num_rows > SMALL_GROUP * (metadata.num_row_groups - 1)
+    as_stored = [name for name in columns if large_groups and key(name) in map(key, coded) and _is_text(schema, name)]
+    options = {"pre_buffer": False, "buffer_size": 1 << 20, "page_checksum_verification": True}
+    with ParquetFile(path, metadata=metadata, read_dictionary=as_stored, **options) as file:
+        done, size = 0, _rows_in_chunk(file, [name for name in columns if name not in as_stored])
         for batch in file.iter_batches(size, columns=columns, use_threads=False):
             yield done + 1 + np.arange(len(batch)), pa.Table.from_batches([batch])
             done += len(batch)
+
+
+def _is_text(schema: pa.Schema, name: str) -> bool:
+    return schema.field(name).type in (pa.string(), pa.large_string())
+
+
+def _rows_in_chunk(file: Any, columns: list[str]) -> int:
+    """Fewer if they hold notes."""
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    row_bytes = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
+    for sample in islice(file.iter_batches(SAMPLE_ROWS, columns=columns, use_threads=False), 1):
+        row_bytes = max(row_bytes, sample.nbytes // len(sample))  # The file stores a repeated note only once.
+    return min(CHUNK_ROWS, 1 + 4 * BLOCK_BYTES // max(row_bytes, 1))
 
 
 def frame_chunks(frame: pd.DataFrame) -> Chunks:

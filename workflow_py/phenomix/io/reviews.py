@@ -1,6 +1,7 @@
 """Telling the files of a chart review by what they hold, since they get renamed and parted from each other."""
 
 from pathlib import Path
+from typing import Any
 from zipfile import is_zipfile
 
 import pandas as pd
@@ -37,18 +38,18 @@ def is_sheet(path: Path) -> bool:
         return is_zipfile(path) if path.suffix.lower() == ".xlsx" else b"patient_id" in header.lower()
     if chunk is None or "patient_id" not in chunk.column_names:
         return False
-    columns = {name: text(chunk[name]).to_pandas() for name in chunk.column_names if name != "patient_id"}
-    if any(map(_holds_scores, columns.values())) and not path.with_suffix(".key.parquet").exists():
+    names = [name for name in chunk.column_names if name != "patient_id"]
+    if any(_holds_scores(text(chunk[name])) for name in names) and not path.with_suffix(".key.parquet").exists():
         return False
-    return not columns or any(_holds_answers(cells) for name, cells in columns.items() if key(name) not in NOT_ANSWERS)
+    return not names or any(_holds_answers(text(chunk[name])) for name in names if key(name) not in NOT_ANSWERS)
 
 
-def _holds_scores(cells: pd.Series) -> bool:
-    values = pd.to_numeric(cells, errors="coerce")
+def _holds_scores(cells: Any) -> bool:
+    values = pd.to_numeric(cells.unique().to_pandas(), errors="coerce")
     return bool(values.between(0, 1).all() and (values % 1 > 0).any())
 
 
-def _holds_answers(cells: pd.Series) -> bool:
+def _holds_answers(cells: Any) -> bool:
     """At least half of what is filled in, which allows for slips and remarks."""
-    uses = cells.value_counts()
+    uses = cells.to_pandas().value_counts()
     return 2 * sum(n for cell, n in uses.items() if is_answer(cell)) >= uses.sum()

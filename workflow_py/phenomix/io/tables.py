@@ -98,17 +98,19 @@ def read_chunks(
     optional: Sequence[str] = (),
     only: bool = False,
     exported: bool = False,
+    coded: Sequence[str] = (),
 ) -> readers.Chunks:
     """At least one pair of row numbers and raw cells, in bounded memory. `text` cleans a column.
 
     `only` leaves out the columns not asked for. A file `exported` by a database must end with a line break.
+    The columns in `coded` may come dictionary-encoded, if that is how the file stores them.
     """
     name, asked = name_of(source), [*required, *optional]
     with readers.reading(name):
         if isinstance(source, pd.DataFrame):
             chunks = readers.frame_chunks(source)
         elif Path(source).suffix.lower() == ".parquet":
-            chunks = readers.parquet_chunks(Path(source), asked if only else None)
+            chunks = readers.parquet_chunks(Path(source), asked if only else None, coded)
         elif Path(source).suffix.lower() == ".xlsx":
             chunks = readers.sheet_chunks(Path(source), required)
         else:

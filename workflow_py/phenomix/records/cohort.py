@@ -15,11 +15,11 @@ from scipy import sparse
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, key
 from phenomix.records.code_systems import FREE_TEXT
-from phenomix.records.counts import Counts, Tally, whole_counts
+from phenomix.records.counts import Counts, Tally, side_by_side, whole_counts
 from phenomix.records.events import CODE_COLUMNS, NOTES_SCHEMA, SEPARATOR, Events, by_patient, in_order, read_events
 from phenomix.records.notes import NotesBuffer, notes_beside, reader_of
 from phenomix.records.reading import Reading
-from phenomix.records.timeline import Dates, Timeline, window_bounds
+from phenomix.records.timeline import Dates, Timeline, in_order_of_time, window_bounds
 from phenomix.text.reader import Reader
 from phenomix.text.tokens import MIN_PATIENTS
 
@@ -207,24 +207,25 @@ class Cohort:
 
     def matrix(self, vocabulary: pd.DataFrame) -> sparse.csr_array:
         """Counts of patients by the rows of `vocabulary`. Other tokens are left out."""
-        total = sparse.csr_array((len(self), len(vocabulary)), dtype=np.int32)
-        for source, counts in self.all_counts.items():
+        matrices, taken, places, n_before = self.all_counts, [], [], 0
+        if not (matrices and len(self)):
+            return sparse.csr_array((len(self), len(vocabulary)), dtype=np.int32)
+        for source, counts in matrices.items():
             own, columns = self._shared_columns(source, vocabulary)
-            held = counts[:, own]
-            total += sparse.csr_array((held.data, columns[held.indices], held.indptr), shape=total.shape)
-        total.sort_indices()
-        return total
+            taken.append(n_before + own)
+            places.append(columns)
+            n_before += counts.shape[1]
+        return side_by_side(list(matrices.values()), np.concatenate(taken), np.concatenate(places), len(vocabulary))
 
     def timeline(self, vocabulary: pd.DataFrame) -> pd.DataFrame:
         """The dated events behind `matrix(vocabulary)`: their `row, column, count, time`, by row and then by time."""
-        parts = []
+        known = []
         for source, timeline in self.timelines.items():
             own, columns = self._shared_columns(source, vocabulary)
-            column_of = np.full(len(self.all_tokens[source]), -1, np.int32)
+            column_of = np.full(len(self.all_tokens[source]), -1)
             column_of[own] = columns
-            parts.append(timeline.renumbered(column_of=column_of))
-        events = Timeline.joined(parts)
-        return pd.DataFrame(events.take(np.lexsort((events.column, events.time, events.row)))._asdict())
+            known.append(timeline.renumbered(column_of))
+        return in_order_of_time(known, len(self))
 
     def _with(self, reading: Reading) -> "Cohort":
         if reading is self._reading:

@@ -1,7 +1,7 @@
 """Events counted: a sparse matrix of patients by tokens for each source, and the dated events behind it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,7 +11,7 @@ from scipy import sparse
 
 from phenomix.io.errors import InputError
 from phenomix.records.events import MAX_COUNT, Events
-from phenomix.records.timeline import Timeline
+from phenomix.records.timeline import NO_TIMES, Entries, Timeline, blocks, narrow
 
 
 @dataclass(frozen=True)
@@ -29,20 +29,18 @@ class Counts:
         return totals
 
     def of_rows(self, rows: np.ndarray) -> Self:
-        timeline = None if self.timeline is None else self.timeline.renumbered(_places(rows, self.matrix.shape[0]))
-        return type(self)(self.matrix[rows], self.tokens, timeline)
+        return type(self)(self.matrix[rows], self.tokens, self.timeline and self.timeline.of_rows(rows))
 
     def of_tokens(self, kept: np.ndarray) -> Self:
-        columns = np.flatnonzero(kept)
-        timeline = None if self.timeline is None else self.timeline.renumbered(None, _places(columns, len(kept)))
-        return type(self)(self.matrix[:, columns], self.tokens[columns], timeline)
+        timeline = self.timeline and self.timeline.renumbered(np.where(kept, np.cumsum(kept) - 1, -1))
+        return type(self)(self.matrix[:, kept], self.tokens[kept], timeline)
 
-    def between(self, first: np.ndarray, last: np.ndarray) -> Self:
+    def between(self, first: np.ndarray, last: np.ndarray, source: str) -> Self:
         """Without the events that are before each row's `first` or after its `last`."""
         if (timeline := self.timeline) is None:
             return self
-        outside = (timeline.time < first[timeline.row]) | (timeline.time > last[timeline.row])
-        matrix = self.matrix - timeline.take(outside).counted(self.matrix.shape)
+        outside = timeline.outside(first, last)
+        matrix = self.matrix - _summed(timeline.take(outside), len(self.tokens), source)
         return type(self)(matrix, self.tokens, timeline.take(~outside))
 
     def plus(self, other: Self, source: str) -> Self:
@@ -52,7 +50,7 @@ class Counts:
             column_of = tokens.get_indexer(part.tokens).astype(np.int32)
             matrix = part.matrix
             total += sparse.csr_array((matrix.data, column_of[matrix.indices], matrix.indptr), shape=total.shape)
-            timelines += [] if part.timeline is None else [part.timeline.renumbered(None, column_of)]
+            timelines += [] if part.timeline is None else [part.timeline.renumbered(column_of)]
         return type(self)(whole_counts(total, source), tokens, Timeline.joined(timelines) if timelines else None)
 
 
@@ -60,12 +58,9 @@ class Tally:
     """Takes in events, a chunk at a time."""
 
     def __init__(self, patients: pd.Index | None = None) -> None:
-        self.patients: dict[str, int] = (
-            {} if patients is None else dict(zip(patients, range(len(patients)), strict=True))
-        )
+        self.patients = {} if patients is None else {patient: row for row, patient in enumerate(patients.tolist())}
         self._tokens: dict[str, dict[str, int]] = defaultdict(dict)
-        self._entries: dict[str, list[list[np.ndarray]]] = defaultdict(list)
-        self._dated: dict[str, list[Timeline]] = defaultdict(list)
+        self._entries: dict[str, list[Entries]] = defaultdict(list)
 
     def add(self, events: Events) -> None:
         """Rows of text only say that their patient exists."""
@@ -75,22 +70,33 @@ class Tally:
         for source, number in sources.items():
             at = np.flatnonzero((source_of == number) & counted)
             if len(at):
-                new = rows[at], events.token[at].number(self._tokens[source]), events.count[at]
-                self._entries[source].append([part.astype(np.min_scalar_type(part.max())) for part in new])
-                if events.time is not None and (timed := ~np.isnat(events.time[at])).any():
-                    self._dated[source].append(Timeline(*new, events.time[at]).take(timed))
+                columns = events.token[at].number(self._tokens[source])
+                counts = map(narrow, (rows[at], columns, events.count[at]))
+                self._entries[source].append(Entries(*counts, *_moments(events.time, at)))
 
     def counts(self) -> dict[str, Counts]:
         """By source, with a row for each of the sorted patients. This empties the tally."""
         row_of, found = _sorted_places(self.patients), {}
         for source, tokens in sorted(self._tokens.items()):
-            column_of, dated = _sorted_places(tokens), self._dated.pop(source, None)
+            column_of, parts = _sorted_places(tokens), self._entries.pop(source)
+            for number, part in enumerate(parts):
+                parts[number] = part._replace(row=row_of[part.row], column=column_of[part.column])
+            events = Timeline.of(parts, len(row_of))
+            is_time = ~np.isnat(events.times)
             found[source] = Counts(
-                whole_counts(_counted(self._entries.pop(source), row_of, column_of), source),
+                _summed(events, len(tokens), source),
                 pd.Index(sorted(tokens), name="token").astype(str),
-                Timeline.joined(dated).renumbered(row_of, column_of) if dated else None,
+                events.take(is_time[events.moment]) if is_time.any() else None,
             )
         return found
+
+
+def _moments(time: np.ndarray | None, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The times at these positions, as `Entries` has them."""
+    if time is None:
+        return np.broadcast_to(np.uint8(0), len(at)), np.array(["NaT"], NO_TIMES.dtype)
+    moments, distinct = pd.factorize(time[at].view(np.int64), size_hint=1)  # Times repeat, so a small table will do.
+    return narrow(moments), distinct.view(time.dtype)
 
 
 def added(first: Mapping[str, Counts], second: Mapping[str, Counts]) -> dict[str, Counts]:
@@ -110,34 +116,45 @@ def whole_counts(matrix: sparse.csr_array, source: str) -> sparse.csr_array:
     return matrix.astype(np.int32, copy=False)
 
 
-def _places(kept: np.ndarray, size: int) -> np.ndarray:
-    """For each of `size` positions, its place among those `kept`, or -1."""
-    places = np.full(size, -1, np.int32)
-    places[kept] = np.arange(len(kept))
-    return places
+def side_by_side(
+    matrices: Sequence[sparse.csr_array], taken: np.ndarray, places: np.ndarray, n_columns: int
+) -> sparse.csr_array:
+    """Of the columns of all the matrices, those `taken`, at their `places` among `n_columns`."""
+    starts = np.sum([matrix.indptr for matrix in matrices], axis=0, dtype=np.int64)
+
+    def block(rows: slice) -> sparse.csr_array:
+        held = sparse.hstack([matrix[rows] for matrix in matrices], format="csr")[:, taken]
+        placed = sparse.csr_array((held.data, places[held.indices], held.indptr), shape=(held.shape[0], n_columns))
+        placed.sort_indices()
+        return placed
+
+    most = starts[-1] * np.bincount(taken).max(initial=0)
+    return _stacked(map(block, blocks(starts)), (len(starts) - 1, n_columns), most)
+
+
+def _summed(events: Timeline, n_columns: int, source: str) -> sparse.csr_array:
+    """The matrix of their counts."""
+
+    def block(rows: slice) -> sparse.csr_array:
+        own = events[rows]
+        repeated = sparse.csr_array((own.count.astype(np.int64), own.column, own.starts), (own.n_rows, n_columns))
+        return whole_counts(repeated, source)
+
+    return _stacked(map(block, blocks(events.starts)), (events.n_rows, n_columns), len(events.count))
+
+
+def _stacked(parts: Iterable[sparse.csr_array], shape: tuple[int, int], most: int) -> sparse.csr_array:
+    """`sparse.vstack` in half the memory, for at `most` so many counts. Room that is never written takes none."""
+    index = np.int32 if most <= MAX_COUNT else np.int64
+    data, indices, starts = np.empty(most, np.int32), np.empty(most, index), np.zeros(shape[0] + 1, index)
+    row = done = 0
+    for part in parts:
+        data[done : done + part.nnz], indices[done : done + part.nnz] = part.data, part.indices
+        starts[row : row + len(part.indptr)] = part.indptr.astype(index) + done
+        row, done = row + part.shape[0], done + part.nnz
+    return sparse.csr_array((data[:done], indices[:done], starts), shape=shape)
 
 
 def _sorted_places(numbers: dict[str, int]) -> np.ndarray:
     """For each number, the place of its name among the sorted names."""
-    return np.argsort([numbers[name] for name in sorted(numbers)]).astype(np.int32)
-
-
-def _counted(entries: list[list[np.ndarray]], row_of: np.ndarray, column_of: np.ndarray) -> sparse.csr_array:
-    """A matrix with sorted axes from parts of rows, columns and counts, put straight in place to save memory."""
-    lengths = np.zeros(len(row_of), dtype=np.int64)
-    for rows, _, _ in entries:
-        np.add.at(lengths, row_of[rows], 1)
-    starts = np.r_[0, np.cumsum(lengths)]
-    free, index = starts[:-1].copy(), np.int32 if starts[-1] <= MAX_COUNT else np.int64
-    total = sum(int(counts.sum(dtype=np.int64)) for _, _, counts in entries)  # Bounds any sum of duplicates.
-    indices, data = np.empty(starts[-1], index), np.empty(starts[-1], np.int32 if total <= MAX_COUNT else np.int64)
-    while entries:
-        rows, columns, counts = entries.pop()
-        order = np.argsort(rows, kind="stable")
-        rows = row_of[rows[order]]
-        firsts = np.flatnonzero(np.diff(rows, prepend=-1))
-        sizes = np.diff(firsts, append=len(rows))
-        at = np.arange(len(rows)) + np.repeat(free[rows[firsts]] - firsts, sizes)
-        indices[at], data[at] = column_of[columns[order]], counts[order]
-        free[rows[firsts]] += sizes
-    return sparse.csr_array((data, indices, starts.astype(index)), shape=(len(row_of), len(column_of)))
+    return narrow(np.argsort([numbers[name] for name in sorted(numbers)]))

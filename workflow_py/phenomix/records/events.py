@@ -22,6 +22,7 @@ ROUNDED_ID_ADVICE = "the id was rounded to a number such as 1.2E+18. Export it a
 SCHEMA = pa.schema({"patient_id": pa.string(), "source": pa.string(), "token": pa.string(), "count": pa.int32()})
 # `defines` names the conditions whose labels `prepare` made from the code, joined by SEPARATOR.
 CODE_COLUMNS, SEPARATOR = ("code", "system", "defines", "concept_id"), "|"
+REPEATED = ("patient_id", "source", "token", *CODE_COLUMNS)  # The columns that become `Coded`.
 FULL_SCHEMA = pa.schema([*SCHEMA, ("time", pa.timestamp("us")), *((name, pa.string()) for name in CODE_COLUMNS)])
 NOTES_SCHEMA = pa.schema(
     [*map(FULL_SCHEMA.field, ("patient_id", "source", "time", "count")), ("text", pa.large_string())]
@@ -41,7 +42,7 @@ class Coded:
         column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
         coded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
         words = pa.concat_arrays([tables.text(coded.dictionary), pa.nulls(1, pa.large_string())])
-        codes = coded.indices.cast(pa.int32()).fill_null(len(words) - 1).to_numpy()
+        codes = coded.indices.cast(pa.int64()).fill_null(len(words) - 1).to_numpy()
         if fold:
             words = pc.binary_join(pc.utf8_split_whitespace(pc.utf8_lower(words)), pa.scalar(" ", words.type))
         return cls(codes, words)
@@ -54,10 +55,17 @@ class Coded:
 
     def where(self, holds: Any) -> np.ndarray:
         """A truth value a word, as one a row."""
-        return holds.fill_null(False).to_numpy(zero_copy_only=False)[self.codes]
+        of_word = holds.fill_null(False).to_numpy(zero_copy_only=False)
+        return of_word[self.codes] if of_word.any() else np.zeros(len(self.codes), bool)
 
     def blank(self) -> np.ndarray:
         return self.where(self.words.is_null())
+
+    def runs(self) -> tuple[np.ndarray, Any]:
+        """The row at which each run of one word starts, and that word."""
+        starts = np.flatnonzero(np.diff(self.codes, prepend=-1))
+        runs = pc.run_end_encode(self[starts].to_arrow())
+        return starts[np.r_[0, runs.run_ends.to_numpy()][:-1]], runs.values
 
     def number(self, known: dict[str, int]) -> np.ndarray:
         """Each row's number in `known`, which takes in the words that are new."""
@@ -131,12 +139,17 @@ class Events:
         coded = {"source": self.source, "token": self.token} | self.codes
         filled = ~np.all([column.blank() for column in self.codes.values()], axis=0) & (self.count > 0)
         filled &= ~self.written
-        positions = pa.table({name: column.codes[filled] for name, column in coded.items()})
-        distinct = positions.group_by(list(coded), use_threads=False).aggregate([])
-        words = {name: column.words.take(distinct[name]).to_pylist() for name, column in coded.items()}
-        return zip(
-            *(words.get(name, [None] * len(distinct)) for name in ("source", "token", *CODE_COLUMNS)), strict=True
-        )
+        rows = np.flatnonzero(filled)
+        # Most tokens have one code, so it is quick to pass over the rows that repeat one example of their token.
+        example_of = np.zeros(len(self.token.words), np.intp)
+        example_of[self.token.codes[rows]] = rows
+        examples = example_of[self.token.codes[rows]]
+        differs = np.any([column.codes[rows] != column.codes[examples] for column in coded.values()], axis=0)
+        rows = rows[differs | (rows == examples)]
+        distinct = pd.DataFrame({name: column.codes[rows] for name, column in coded.items()}).drop_duplicates()
+        words = {name: column.words.take(distinct[name].to_numpy()).to_pylist() for name, column in coded.items()}
+        absent = [None] * len(distinct)
+        return zip(*(words.get(name, absent) for name in ("source", "token", *CODE_COLUMNS)), strict=True)
 
 
 class Clock:
@@ -170,7 +183,7 @@ def read_events(events: tables.Source, dated: bool = True, reader: Reader | None
     """
     name, empty, clock = tables.name_of(events), True, Clock()
     optional = ("token", "text", "count", *CODE_COLUMNS, *(["time"] if dated else []))
-    for rows, chunk in tables.read_chunks(events, ("patient_id", "source"), optional, only=True):
+    for rows, chunk in tables.read_chunks(events, ("patient_id", "source"), optional, only=True, coded=REPEATED):
         if not {"token", "text"} & set(chunk.column_names):
             raise InputError(f"{name} has no column 'token' or 'text'. Add one, or correct the header.")
         if len(rows):
@@ -186,8 +199,8 @@ def read_events(events: tables.Source, dated: bool = True, reader: Reader | None
 def in_order(events: tables.Source) -> bool:
     """Whether `read_events` gives the patients in order of id, as it does for what `prepare` writes."""
     last = pa.array([], pa.large_string())
-    for _, chunk in tables.read_chunks(events, ("patient_id", "source"), only=True):
-        ids = pa.concat_arrays([last, Coded.of(chunk["patient_id"]).to_arrow().drop_null()])
+    for _, chunk in tables.read_chunks(events, ("patient_id", "source"), only=True, coded=REPEATED):
+        ids = pa.concat_arrays([last, Coded.of(chunk["patient_id"]).runs()[1].drop_null()])
         if pc.any(pc.less(ids[1:], ids[:-1])).as_py():
             return False
         last = ids[-1:]
@@ -203,8 +216,8 @@ def by_patient(chunks: Iterable[Events], size: int) -> Iterator[list[Events]]:
     batch: list[Events] = []
     last, seen = None, 0
     for events in (chunk for chunk in chunks if len(chunk.count)):
-        runs = pc.run_end_encode(events.patient.to_arrow())
-        starts = np.r_[0, runs.run_ends.to_numpy()[:-1]][int(runs.values[0].as_py() == last) :]
+        starts, ids = events.patient.runs()
+        starts = starts[int(ids[0].as_py() == last) :]
         done = 0
         for cut in starts[-seen % size :: size]:
             if before:
@@ -212,7 +225,7 @@ def by_patient(chunks: Iterable[Events], size: int) -> Iterator[list[Events]]:
             before = [*batch, events[done:cut]] if batch or cut else []
             batch, done = [], cut
         batch.append(events[done:])
-        last, seen = runs.values[-1].as_py(), seen + len(starts)
+        last, seen = ids[-1].as_py(), seen + len(starts)
     yield from [before, batch] if before and not 0 < seen % size < size / 2 else [before + batch]
 
 

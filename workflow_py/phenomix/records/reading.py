@@ -97,14 +97,13 @@ class Reading:
     def between(self, first: np.ndarray, last: np.ndarray) -> Self:
         notes = self.notes
         if notes is not None:
-            notes = replace(
-                notes, windows=(*notes.windows, pd.DataFrame({"first": first, "last": last}, self.patients))
-            )
-        given = {source: counts.between(first, last) for source, counts in self.given.items()}
+            window = pd.DataFrame({"first": first, "last": last}, self.patients)
+            notes = replace(notes, windows=(*notes.windows, window))
+        given = {source: counts.between(first, last, source) for source, counts in self.given.items()}
         part = replace(self, given=given, notes=notes)
         if self.counts is self.given:
             return part
-        return part._knowing({source: counts.between(first, last) for source, counts in self.counts.items()})
+        return part._knowing({source: counts.between(first, last, source) for source, counts in self.counts.items()})
 
     def _knowing(self, counts: Mapping[str, Counts]) -> Self:
         vars(self)["counts"] = counts
