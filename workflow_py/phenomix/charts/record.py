@@ -32,11 +32,6 @@ class Records:
 
     def __init__(self, cohort: Cohort) -> None:
         self.cohort, self._counts, self._tokens = cohort, cohort.all_counts, cohort.all_tokens
-        self._timelines = {
-            source: timeline.take(np.argsort(timeline.row, kind="stable"))
-            for source, timeline in cohort.timelines.items()
-            if source not in cohort.text_sources
-        }
 
     def __getitem__(self, patient_id: str) -> Record:
         notes, row = _readable(self.cohort.notes_of(patient_id)), self.cohort.patients.get_loc(patient_id)
@@ -51,9 +46,10 @@ class Records:
 
     def _events(self, source: str, row: int) -> pd.DataFrame:
         """The patient's dated events, and then what is left of their counts, with no time."""
-        counts, timeline = self._counts[source], self._timelines.get(source, Timeline.joined([]))
+        counts = self._counts[source]
+        timeline = None if source in self.cohort.text_sources else self.cohort.timelines.get(source)
         own = slice(*counts.indptr[row : row + 2])
-        dated = timeline.take(np.arange(*timeline.row.searchsorted(np.array([row, row + 1], timeline.row.dtype))))
+        dated = Timeline.of([], 1) if timeline is None else timeline[row : row + 1]
         undated = counts.data[own] - np.bincount(dated.column, dated.count, counts.shape[1])[counts.indices[own]]
         left = undated > 0
         columns = {
