@@ -5,6 +5,7 @@ void bind_hmc(pybind11::module_&);
 void bind_mixed_membership(pybind11::module_&);
 void bind_latent_class(pybind11::module_&);
 void bind_text(pybind11::module_&);
+void bind_products(pybind11::module_&);
 }  // namespace phenomix::bindings
 
 PYBIND11_MODULE(_kernel, module) {
@@ -14,4 +15,5 @@ PYBIND11_MODULE(_kernel, module) {
   bind_mixed_membership(module);
   bind_latent_class(module);
   bind_text(module);
+  bind_products(module);
 }
