@@ -79,7 +79,7 @@ def test_the_checkpoint_stays_until_the_model_is_saved(tmp_path, monkeypatch):
     monkeypatch.setattr("phenomix.models.topics.checkpoint.INTERVAL", 0)
     monkeypatch.setattr(Phenotyper, "save", full_disk)
     assert run(*FIT, "--sweeps", "4", "-o", "model").exit_code == 1
-    assert list(tmp_path.glob("model.checkpoint/*.npz"))
+    assert list(tmp_path.glob("model.checkpoint/*.step"))
 
 
 def test_names_designs_and_another_prevalence_from_the_command_line(caplog):
@@ -99,7 +99,7 @@ def test_a_killed_fit_resumes_bit_for_bit(tmp_path):
         "from phenomix.cli.main import main; main()"
     )
     with subprocess.Popen([sys.executable, "-c", eager, *FIT, "-o", "resumed"], stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None and not list(tmp_path.glob("resumed.checkpoint/*.npz")):
+        while process.poll() is None and not list(tmp_path.glob("resumed.checkpoint/*.step")):
             time.sleep(0.001)
         process.kill()
     assert process.returncode == -signal.SIGKILL

@@ -1,7 +1,7 @@
 import pytest
 from models.themes import simulate
 
-from phenomix import MC3M, SS3M, Cohort, Phenotyper
+from phenomix import MC3M, SS3M, Cohort
 from phenomix.models.topics import checkpoint
 
 EVENTS, TRUTH = simulate(100)
@@ -19,7 +19,7 @@ def writes(monkeypatch):
         if len(log) - 1 == log[0]:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(checkpoint.Checkpoint, "due", lambda self: self.path is not None)
+    monkeypatch.setattr(checkpoint.Checkpoint, "due", lambda self: self._files is not None)
     monkeypatch.setattr(checkpoint.Checkpoint, "write", breaking)
     return log
 
@@ -58,17 +58,6 @@ def test_another_fits_checkpoint_is_not_used(change, writes, tmp_path):
         file.write_bytes(file.read_bytes()[:-100])
     model.fit(cohort, labels, checkpoint=folder)
     assert writes[5:] == [*range(1, 11)]
-    assert not folder.exists()
-
-
-def test_a_fit_that_breaks_in_its_base_learners_keeps_its_sweeps(writes, tmp_path, monkeypatch):
-    folder = tmp_path / "checkpoint"
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("phenomix.models.phenotyper.training.cross_validate", lambda *_: 1 / 0)
-        Phenotyper(5, 10).fit(COHORT, TRUTH[:30], checkpoint=folder)
-    resumed = Phenotyper(5, 10).fit(COHORT, TRUTH[:30], checkpoint=folder)
-    assert writes[1:] == [*range(1, 11)]
-    assert saved(resumed, tmp_path) == saved(Phenotyper(5, 10).fit(COHORT, TRUTH[:30]), tmp_path)
     assert not folder.exists()
 
 

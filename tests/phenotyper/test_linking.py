@@ -20,7 +20,8 @@ def linker(encoder):
 
 
 def drawn(linker, name, vocabulary=VOCABULARY, struck=None):
-    return list(drawn_tokens(vocabulary, linker.seeds([name], struck), [name])["token"])
+    relevance = np.where(False if struck is None else struck, -np.inf, linker.relevance([name]))
+    return list(drawn_tokens(vocabulary, linker.drawn(relevance), [name])["token"])
 
 
 @pytest.mark.parametrize(

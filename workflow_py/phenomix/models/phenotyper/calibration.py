@@ -4,6 +4,7 @@ The model without labels is the prior: it enters the stack as one more score, an
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from phenomix.models.phenotyper.learners.base import Prior, Task
 from phenomix.models.phenotyper.priors import silver_belief, stacking_priors
 from phenomix.models.phenotyper.silver import Silver
 from phenomix.models.phenotyper.stacking import HeldOut, fit_weights
+from phenomix.models.topics.checkpoint import Checkpoint
 from phenomix.records.sampling import BY_SCORE, CASE_CONTROL, DESIGNS, RANDOM, Sample
 
 PSEUDO_NEGATIVE_WEIGHT = 0.25  # In the stack, against their weight in the base learners. Chosen on validation patients.
@@ -52,7 +54,8 @@ def calibrate(
     reference = scored & labelled.representative
     silver_weights = np.column_stack([silver.weights.get(name, np.zeros(len(task.conditions))) for name in names])
     silver_scores = _combined(out_of_fold.scores, silver_weights)
-    belief = silver_belief(silver_scores[scored], labels[scored]) * np.isfinite(silver.sd)
+    step = task.checkpoint.step
+    belief = step("belief", partial(silver_belief, silver_scores[scored], labels[scored])) * np.isfinite(silver.sd)
     priors = stacking_priors([out_of_fold.origins[name] for name in names], task, belief)
     unlabelled = list(map(prevalence.Unlabelled, silver.log_odds, silver.sd, belief))
 
@@ -69,11 +72,12 @@ def calibrate(
     rows, outcomes, example_weights = task.examples.take(scored[task.examples.rows])
     read, chance = example_weights == 1, np.zeros_like(outcomes)
     data = HeldOut(np.dstack([out_of_fold.scores[rows], silver_scores[rows]]), outcomes, read, _groups(designs[rows]))
-    for _ in range(ROUNDS if example_weights[~read].any() else 1):
+    for number in range(ROUNDS if example_weights[~read].any() else 1):
         data = data._replace(weights=np.where(read, 1, PSEUDO_NEGATIVE_WEIGHT * example_weights * (1 - chance)))
-        weights = by_learner(fit_weights(priors, data))
+        weights = by_learner(step(("weights", number), partial(fit_weights, priors, data)))
         scores = _combined(out_of_fold.scores, weights)
-        estimates = prevalence.estimates(list(_evidence(scores, labelled, designs, scored)), unlabelled)
+        evidence = list(_evidence(scores, labelled, designs, scored))
+        estimates = step(("prevalences", number), partial(prevalence.estimates, evidence, unlabelled))
         table = prevalence.table(task.conditions, estimates, bases, stated)
         chance = expit(scores[rows] + prevalence.intercepts_of(scores[reference], table["prevalence"]))
 
@@ -83,7 +87,8 @@ def calibrate(
     cohort[rows] = np.where(example_weights > 0, scores[rows], cohort[rows])
     classifier.intercept = prevalence.intercepts_of(cohort[labelled.representative], table["prevalence"])
 
-    nested = _nested(priors, data, out_of_fold.folds[rows]) if read.sum(axis=0).min() < NESTED_LABELS else scores[rows]
+    few = read.sum(axis=0).min() < NESTED_LABELS
+    nested = _nested(priors, data, out_of_fold.folds[rows], task.checkpoint) if few else scores[rows]
     _, once = np.unique(first_copies(task.corpus.counts)[rows], return_index=True)  # A copy is no further evidence.
     accuracy = list(map(auroc_with_interval, nested[once].T, labels[rows[once]].T))
     return Calibrated(classifier, table, samples, pd.DataFrame(accuracy, task.conditions, ACCURACY_COLUMNS))
@@ -115,10 +120,12 @@ def _evidence(
         )
 
 
-def _nested(priors: list[Prior], data: HeldOut, folds: np.ndarray) -> np.ndarray:
+def _nested(priors: list[Prior], data: HeldOut, folds: np.ndarray, checkpoint: Checkpoint) -> np.ndarray:
     """Each fold's scores from a stack that was fitted to the others."""
     scores = np.zeros(data.outcomes.shape)
-    for fold in (folds == number for number in np.unique(folds)):
-        weights = fit_weights(priors, HeldOut(*(part[~fold] for part in data)))
+    for number in np.unique(folds):
+        fold = folds == number
+        others = HeldOut(*(part[~fold] for part in data))
+        weights = checkpoint.step(("nested", number), partial(fit_weights, priors, others))
         scores[fold] = _combined(data.scores[fold], weights)
     return scores

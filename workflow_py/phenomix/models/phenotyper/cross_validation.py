@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -50,20 +51,21 @@ def cross_validate(
 
     Unread patients get a fold too. Under random sampling, the labelled patients' scores are then exactly like theirs.
     """
-    folds = _folds(task, rng)
+    folds, checkpoint = _folds(task, rng), task.checkpoint
     numbers = range(folds.max() + 1)
+    fit_learners(task, supervised=False)  # All the folds share these.
     # A phenotype absorbs its own cases' tokens, so their proportions are no test of it. Each refit takes every thread.
-    topics = [topics_without(folds == number).astype(np.float32) for number in numbers]
+    topics = [checkpoint.step(("topics", number), partial(topics_without, folds == number)) for number in numbers]
 
     def held_out(number: int) -> np.ndarray:
-        corpus = task.corpus.with_topics(topics[number])
-        learners = fit_learners(task.with_examples(task.examples.take(folds[task.examples.rows] != number), corpus))
+        corpus, others = task.corpus.with_topics(topics[number]), folds[task.examples.rows] != number
+        learners = fit_learners(task.with_examples(task.examples.take(others), corpus, checkpoint.within(number)))
         return stacked_scores(learners, corpus, np.flatnonzero(folds == number))
 
-    unfolded = task.with_examples(task.examples, task.corpus)  # A copy, as the folds read `task` meanwhile.
+    unfolded = task.with_examples(task.examples, task.corpus, checkpoint)  # A copy: the folds read `task` meanwhile.
     with ThreadPoolExecutor(min(threads, MOST_THREADS)) as pool:
         whole = pool.submit(fit_learners, unfolded)
-        parts = list(pool.map(held_out, numbers))
+        parts = list(pool.map(lambda number: checkpoint.step(number, partial(held_out, number)), numbers))
     scores = np.zeros((len(folds), *parts[0].shape[1:]), np.float32)
     for number in reversed(numbers):
         scores[folds == number] = parts.pop()

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from phenomix import _kernel
 from phenomix.models import tfidf
+from phenomix.models.topics.checkpoint import NO_CHECKPOINT
 
 LSA_RANK = 300  # The usual size of a latent semantic space (Landauer and Dumais 1997).
 LSA_ENTRIES = 4_000_000  # Patients beyond this many distinct tokens in all hardly move the singular vectors.
@@ -27,7 +29,8 @@ class Features:
     def __init__(
         self, counts: csr_array, vocabulary: pd.DataFrame, idf: np.ndarray, topic_proportions: Callable[[], np.ndarray]
     ) -> None:
-        self.counts, self.vocabulary, self.idf, self.topic_proportions = counts, vocabulary, idf, topic_proportions
+        self.counts, self.vocabulary, self.idf = _with_short_indices(counts), vocabulary, idf
+        self.topic_proportions = topic_proportions
 
     def __len__(self) -> int:
         return self.counts.shape[0]
@@ -57,7 +60,10 @@ class Features:
     @cached_property
     def topics(self) -> csr_array:
         """The root evens out a proportion's noise. A sparse product, unlike BLAS, rounds a row alike in any batch."""
-        return csr_array(np.sqrt(self.topic_proportions(), dtype=np.float32))
+        roots = np.sqrt(self.topic_proportions(), dtype=np.float32)
+        n_patients, n_topics = roots.shape
+        columns, starts = np.tile(np.arange(n_topics, dtype=np.int32), n_patients), n_topics * np.arange(n_patients + 1)
+        return csr_array((roots.ravel(), columns, starts.astype(np.int32)), roots.shape)
 
 
 class Corpus(Features):
@@ -68,7 +74,7 @@ class Corpus(Features):
         super().__init__(counts, vocabulary, tfidf.inverse_document_frequency(counts), lambda: no_topics)
         self.mean_squares: dict[str, np.ndarray] = {}
         self.document_frequency = self.presence.sum(axis=0)
-        self.seed = seed
+        self.seed, self.checkpoint = seed, NO_CHECKPOINT
 
     def with_topics(self, proportions: np.ndarray) -> Self:
         """The same patients, as a fit of SS3M sees them."""
@@ -96,8 +102,12 @@ class Corpus(Features):
     @cached_property
     def lsa_vectors(self) -> np.ndarray:
         """Tokens by the leading singular vectors of tf-idf, each shortened by its share of noise."""
-        values, vectors = tfidf.singular_vectors(self.tfidf[:: 1 + self.tfidf.nnz // LSA_ENTRIES], LSA_RANK, self.seed)
-        noise = np.divide(values[-1], values, out=np.ones_like(values), where=values > 0)
+        return self.checkpoint.step("lsa", self._lsa_vectors)
+
+    def _lsa_vectors(self) -> np.ndarray:
+        some = self.tfidf[:: 1 + self.tfidf.nnz // LSA_ENTRIES]
+        values, vectors = tfidf.singular_vectors(some, LSA_RANK, self.seed, self.checkpoint.within("lsa"))
+        noise = np.divide(values.min(), values, out=np.ones_like(values), where=values > 0)
         return np.ascontiguousarray(vectors * np.sqrt(1 - noise**2))
 
     def lsa_smoothed(self, weights: np.ndarray) -> np.ndarray:
@@ -107,5 +117,11 @@ class Corpus(Features):
     def log_enrichment(self, soft_labels: np.ndarray) -> np.ndarray:
         """log P(condition | token) / P(condition), tokens by conditions, given a probability for each patient."""
         overall = soft_labels.mean(axis=0) + TINY
-        cases = self.presence.T @ soft_labels + PSEUDO_PATIENTS * overall
+        cases = _kernel.transposed_product(self.presence, soft_labels) + PSEUDO_PATIENTS * overall
         return np.log(cases / (self.document_frequency[:, None] + PSEUDO_PATIENTS) / overall)
+
+
+def _with_short_indices(counts: csr_array) -> csr_array:
+    """The kernel takes 32-bit indices, and would otherwise convert them for every product."""
+    indices, starts = (each.astype(np.int32, copy=False) for each in (counts.indices, counts.indptr))
+    return csr_array((counts.data, indices, starts), counts.shape)

@@ -5,13 +5,16 @@ Nothing here sees a label, and a name's result does not depend on the other name
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from os import PathLike
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csc_array, csr_array, hstack
+from scipy.sparse import csc_array, csr_array
 
+from phenomix.io.progress import progress
 from phenomix.models.phenotyper.features import TINY
+from phenomix.models.topics.checkpoint import NO_CHECKPOINT, Checkpoint
 from phenomix.text import glossary
 from phenomix.text.encoder import Encoder, encoder_folder, unit
 from phenomix.text.markup import as_column
@@ -26,6 +29,7 @@ GLOSSARY_RELEVANCE = 10  # What a term of the name's own entry adds to a token, 
 THRESHOLD, POWER = 1, 1.5  # A token's weight is (relevance - THRESHOLD) ** POWER.
 
 MAX_SPELLINGS = 50_000  # Only the commonest are encoded, which takes two CPU minutes at most.
+STEP_TEXTS = 500  # Encoded between checkpoints, in a fraction of a second.
 N_DRAWN = 20  # Tokens that are shown for a name: few enough to read.
 N_TYPICAL = 50  # Glossary entries that are averaged into a typical disease. All of them did no better.
 
@@ -35,20 +39,27 @@ def load_linker(
     vocabulary: pd.DataFrame,
     document_frequency: np.ndarray,
     n_threads: int = 1,
-    progress: bool = False,
+    show_progress: bool = False,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> "NameLinker | None":
     """`choice` is a folder, "none", or None for the downloaded encoder if there is one."""
     folder = encoder_folder(choice)
-    return NameLinker(Encoder(folder, n_threads), vocabulary, document_frequency, progress) if folder else None
+    return folder and NameLinker(Encoder(folder, n_threads), vocabulary, document_frequency, show_progress, checkpoint)
 
 
 class NameLinker:
-    """An encoder and one vocabulary. The vocabulary's embeddings stay in memory, since they are patient data."""
+    """An encoder and one vocabulary. No model file holds the vocabulary's embeddings."""
 
     def __init__(
-        self, encoder: Encoder, vocabulary: pd.DataFrame, document_frequency: np.ndarray, progress: bool = False
+        self,
+        encoder: Encoder,
+        vocabulary: pd.DataFrame,
+        document_frequency: np.ndarray,
+        show_progress: bool = False,
+        checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> None:
         self.encoder = encoder
+        embed = partial(_embed_in_steps, encoder, checkpoint.within(encoder.name), show_progress)
         self._embedded: dict[str, np.ndarray] = {}
 
         spellings = pd.Series([_spelling(token) for token in vocabulary["token"]], dtype=object)
@@ -62,15 +73,17 @@ class NameLinker:
         self._spelled = csr_array(  # Tokens by distinct spellings.
             (np.ones(len(rows), np.float32), (rows, columns[rows])), shape=(len(vocabulary), len(distinct))
         )
-        self._token_vectors = unit(_centred(encoder.embed(list(distinct), progress)))
+        self._token_vectors = unit(_centred(embed(list(distinct))))
         self._mentions = glossary.mentions(list(distinct))
 
         entries = glossary.entries()
         self._entry_starts = np.cumsum([0, *(len(entry.names) for entry in entries)])[:-1]
-        self._glossary_vectors = encoder.embed([name for entry in entries for name in entry.names])
+        self._glossary_vectors = embed([name for entry in entries for name in entry.names])
         self._glossary_centre = self._glossary_vectors.mean(axis=0)
         self._glossary_vectors = unit(self._glossary_vectors - self._glossary_centre)
         sample = entries[:: len(entries) // N_TYPICAL]
+        phrasings = [text for entry in sample for text in _phrasings(entry.names[0])]
+        self._embedded.update(zip(phrasings, embed(phrasings), strict=True))
         self._typical_disease = np.mean([self._phrased(entry.names[0]) for entry in sample], axis=0)
 
     def relevance(self, names: Sequence[str]) -> np.ndarray:
@@ -90,15 +103,10 @@ class NameLinker:
         """The matrix of cosines between tokens, times `weights`: each token's weight spills over to its synonyms."""
         return self._spelled @ (self._token_vectors @ (self._token_vectors.T @ (self._spelled.T @ weights)))
 
-    def seeds(self, names: Sequence[str], struck: np.ndarray | csc_array | None = None) -> csc_array:
-        """Tokens by names: the weights, up to 1, of the few tokens that each name draws. None is rare or `struck`."""
-        columns = [csc_array((len(self._rare), 0), dtype=np.float32)]
-        for column, name in enumerate(names):
-            weights = token_weights(self.relevance([name])) * ~self._rare[:, None]
-            if struck is not None:
-                weights[struck[:, [column]].nonzero()] = 0
-            columns.append(largest(weights / (weights.max(initial=0) + TINY), N_DRAWN))
-        return hstack(columns, format="csc")
+    def drawn(self, relevance: np.ndarray) -> csc_array:
+        """Tokens by names: the weights, up to 1, of the few tokens that each name draws. None is rare."""
+        weights = token_weights(relevance) * ~self._rare[:, None]
+        return largest(weights / (weights.max(axis=0, initial=0) + TINY), N_DRAWN)
 
     def _similarity(self, parts: list[str]) -> np.ndarray:
         """By spelling, the standardised cosine with the whole name and with the closest of its parts."""
@@ -115,8 +123,7 @@ class NameLinker:
         return np.minimum(self._mentions @ closeness**2, 1)
 
     def _phrased(self, name: str) -> np.ndarray:
-        texts = [phrasing.format(spelled) for phrasing in PHRASINGS for spelled in (name, glossary.american(name))]
-        return unit(self._embed(texts).mean(axis=0))
+        return unit(self._embed(_phrasings(name)).mean(axis=0))
 
     def _embed(self, texts: list[str]) -> np.ndarray:
         if new := [text for text in texts if text not in self._embedded]:
@@ -143,12 +150,22 @@ def largest(weights: np.ndarray, n: int) -> csc_array:
 
 
 def drawn_tokens(vocabulary: pd.DataFrame, seeds: csc_array, names: Sequence[str]) -> pd.DataFrame:
-    """`condition, source, token, weight` of `NameLinker.seeds`, heaviest first."""
+    """`condition, source, token, weight` of `NameLinker.drawn`, heaviest first."""
     cells = seeds.tocoo()
     order = np.lexsort((cells.row, -cells.data, cells.col))
     table = vocabulary.iloc[cells.row[order]][["source", "token"]].reset_index(drop=True)
     table.insert(0, "condition", [names[column] for column in cells.col[order]])
     return table.assign(weight=cells.data[order])
+
+
+def _embed_in_steps(encoder: Encoder, checkpoint: Checkpoint, show_progress: bool, texts: list[str]) -> np.ndarray:
+    steps = [texts[start : start + STEP_TEXTS] for start in range(0, max(len(texts), 1), STEP_TEXTS)]
+    shown = progress("Encoding", steps, unit="batches", show=show_progress)
+    return np.concatenate([checkpoint.step(some, partial(encoder.embed, some)) for some in shown])
+
+
+def _phrasings(name: str) -> list[str]:
+    return [phrasing.format(spelled) for phrasing in PHRASINGS for spelled in (name, glossary.american(name))]
 
 
 def _spelling(text: str) -> str:

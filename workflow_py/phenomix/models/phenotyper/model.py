@@ -18,7 +18,7 @@ from phenomix.models.phenotyper.features import Features
 from phenomix.models.phenotyper.leakage import training_cohort
 from phenomix.models.phenotyper.messages import warn_of_weak_labels
 from phenomix.models.phenotyper.onset.history import history_table
-from phenomix.models.phenotyper.onset.table import learn_onsets, onset_table
+from phenomix.models.phenotyper.onset.table import onset_table
 from phenomix.models.phenotyper.supervision import Strike, Supervision, spelled_as, stated_prevalences
 from phenomix.models.topics.bags import Bags, require_cohort
 from phenomix.models.topics.checkpoint import Folder, remove_checkpoints
@@ -135,18 +135,18 @@ class Phenotyper(Estimator):
         training_part = cohort if split is None else training_cohort(cohort, split)
         given = Supervision.read(cohort.patients, training_part, labels, self.sampling, seeds, code_lists, conditions)
         with threadpool_limits(1, "blas"):  # Its rounding depends on its threads, and the folds have their own.
-            training = Training(self, training_part, given, strike, part)
+            training = Training(self, training_part, given, strike, part, checkpoint)
             training.fit_without_labels()
-            training.fit_topics(checkpoint)
+            training.fit_topics()
             training.fit_with_labels()
-            self.name_tokens_ = training.name_tokens()
+            training.fit_onsets()
         self.last_training = training if self.warm_start else None
         self.conditions_, self.keyword_matrices_, self.hidden_ = training.conditions, training.keywords, training.hidden
         self.ss3m_, self.classifiers_, self.idf_ = training.ss3m, training.classifiers, training.corpus.idf
         self.prevalence_ = pd.concat(training.prevalences).loc[self.conditions_]
         self.samples_, self.accuracy_ = training.samples, training.accuracy
         self.encoder_ = training.linker.encoder.name if training.linker else None
-        self.onsets_ = learn_onsets(self, training.sample)
+        self.name_tokens_, self.onsets_ = training.name_tokens(), training.onsets
         warn_of_weak_labels(self.prevalence_, self.samples_, self.accuracy_)
         if not keep_checkpoint:
             remove_checkpoints(checkpoint)

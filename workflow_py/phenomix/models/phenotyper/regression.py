@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit
 
+from phenomix import _kernel
 from phenomix.models.phenotyper.features import TINY
 
 MAX_STEPS = 30
@@ -35,7 +36,7 @@ def fit_logistic(
         log_odds -= drift
         residual -= curvature * drift
 
-        gradient = features.T @ residual + v
+        gradient = _kernel.transposed_product(features, residual) + v
         natural = covariance(gradient)
         momentum = np.maximum(_dot(gradient - last, natural), 0) / np.where(size > 0, size, np.inf)  # Polak-Ribiere
         size, last = _dot(gradient, natural), gradient
@@ -44,7 +45,7 @@ def fit_logistic(
             break
         dw, dv = momentum * dw - natural, momentum * dv - gradient
 
-        change = features @ dw
+        change = _kernel.product(features, dw)
         change -= _dot(curvature, change) / total
         step = _line_search(log_odds, change, outcomes, weights, (_dot(dw, v), _dot(dw, dv)))
         w += step * dw

@@ -7,7 +7,8 @@ docs/no-labels.md has the method, and names the cohorts on which the constants w
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -26,6 +27,7 @@ from phenomix.models.phenotyper.learners.base import Task
 from phenomix.models.phenotyper.learners.keyword_context import CONTEXT, REGRESSION, anchor_of
 from phenomix.models.phenotyper.learners.keyword_count import ANY, COUNT
 from phenomix.models.phenotyper.silver_mixture import Records, fit_mixture
+from phenomix.models.store import Stored
 
 ENCODER = "encoder"
 # The mixture's class is what the keywords mark, which is never quite the condition, so its log-odds are too steep.
@@ -71,7 +73,8 @@ SPELLING_WEIGHTS = {"keywords": 0.4, "keyword enrichment": 0.7, "length": 0.25}
 SPELLING_BIAS, SPELLING_SD, SPELLED_SHARE = 0.6, 1.3, 0.5
 
 
-class Silver(NamedTuple):
+@dataclass
+class Silver(Stored):
     """log-odds = intercept + sum(weights[name] * scores[name]). Each array is by condition."""
 
     weights: dict[str, np.ndarray]
@@ -148,19 +151,23 @@ def _from_keywords(task: Task, scores: Mapping[str, np.ndarray], wanted: np.ndar
     silver = _blank(task, scores)
     if not wanted.any():
         return silver
-    anchor = anchor_of(task)
-    context = held_out(task, anchor, "tfidf", context_weights)
-    regression = held_out(task, anchor, "damped", regression_weights)
+    anchor, step = anchor_of(task), task.checkpoint.step
+    context = step(CONTEXT, lambda: held_out(task, anchor, "tfidf", context_weights))
+    regression = step(REGRESSION, lambda: held_out(task, anchor, "damped", regression_weights))
     counts, lengths, evidence = np.rint(anchor.counts), anchor.lengths, _evidence(task, anchor, context, regression)
     unflattered = {**scores, CONTEXT: np.arcsinh(context), REGRESSION: np.arcsinh(regression)}
-    for column in np.flatnonzero(wanted):
+
+    def fit_condition(column: int) -> tuple[dict[str, float], float, float]:
         rows, sizes = _stratified_sample(counts[:, column], evidence[:, column])
         mixture = fit_mixture(Records(counts[rows, column], lengths[rows, column], evidence[rows, column], sizes))
         stand_ins = {name: unflattered[name][rows, column] for name in STAND_INS if name in scores}
-        for name, weight in _closest_weights(stand_ins, mixture.probabilities, sizes).items():
+        sd = np.hypot(mixture.sd, np.interp(1 - mixture.sensitivity, [0, 1], MISFIT_SD))
+        return _closest_weights(stand_ins, mixture.probabilities, sizes), mixture.logit_prevalence, sd
+
+    for column in np.flatnonzero(wanted):
+        weights, silver.log_odds[column], silver.sd[column] = step(("mixture", column), partial(fit_condition, column))
+        for name, weight in weights.items():
             silver.weights[name][column] = SHRINKAGE * weight
-        silver.log_odds[column] = mixture.logit_prevalence
-        silver.sd[column] = np.hypot(mixture.sd, np.interp(1 - mixture.sensitivity, [0, 1], MISFIT_SD))
     return silver
 
 

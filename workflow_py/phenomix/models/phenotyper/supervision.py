@@ -80,7 +80,8 @@ class Supervision:
     ) -> Self:
         """Labels may be of any of `patients`. Those of the `training` patients are kept."""
         files = read_label_files(labels, patients)
-        files = [file._replace(labels=file.labels[file.labels.index.isin(training.patients)]) for file in files]
+        kept = [training.patients.get_indexer(file.labels.index) >= 0 for file in files]
+        files = [file._replace(labels=file.labels[rows]) for file, rows in zip(files, kept, strict=True)]
         for file in files:
             log.info("%s", file.summary())
         seed_table = None if seeds is None else read_seeds(seeds)

@@ -4,11 +4,13 @@ import logging
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, hstack
+from scipy.special import expit
 
 from phenomix.io.errors import InputError
 from phenomix.io.memory import require_memory
@@ -23,10 +25,13 @@ from phenomix.models.phenotyper.features import Corpus
 from phenomix.models.phenotyper.leakage import hidden_conditions
 from phenomix.models.phenotyper.learners.base import Examples, Task
 from phenomix.models.phenotyper.linking import NameLinker, drawn_tokens, load_linker
+from phenomix.models.phenotyper.onset.changepoint import ChangePoint
+from phenomix.models.phenotyper.onset.estimation import fit_onset
+from phenomix.models.phenotyper.onset.sampling import samples
 from phenomix.models.phenotyper.supervision import Strike, Supervision, stated_prevalences
 from phenomix.models.phenotyper.without_labels import WithoutLabels, fit_without_labels
 from phenomix.models.topics.bags import Bags, require_tokens, source_sizes
-from phenomix.models.topics.checkpoint import Folder
+from phenomix.models.topics.checkpoint import Checkpoint, Folder
 from phenomix.models.topics.guidance import Guidance
 from phenomix.models.topics.ss3m import SS3M
 from phenomix.records.cohort import Cohort
@@ -41,6 +46,7 @@ log = logging.getLogger(__name__)
 MOST_PATIENTS = 100_000  # A larger cohort is learned from a random sample of this size, and its labelled patients.
 BLOCK = 32  # Conditions without labels that are fitted at a time. Only so many are ever dense.
 MOST_PHENOTYPES = 250  # With more conditions than this, only the labelled ones get a phenotype of their own.
+MOST_ONSETS = 100  # With more conditions than this, a model of onset is learned only when it is asked for.
 # The rest were chosen on validation patients.
 N_SWEEPS = 100  # More settle the phenotypes, and hardly change the scores.
 FOLD_SWEEPS = 10  # Enough for a phenotype to forget the labels of a fold.
@@ -52,7 +58,13 @@ class Training:
     """One fit, whose `fit` methods are called in order. It has rows of patients, so no model file holds it."""
 
     def __init__(
-        self, model: "Phenotyper", cohort: Cohort, given: Supervision, strike: Strike, part: tuple[int, int]
+        self,
+        model: "Phenotyper",
+        cohort: Cohort,
+        given: Supervision,
+        strike: Strike,
+        part: tuple[int, int],
+        checkpoint: Folder,
     ) -> None:
         earlier = model.last_training if model.warm_start else None
         self.rng = np.random.default_rng(model.random_state)
@@ -72,22 +84,27 @@ class Training:
         self.sample, representative = _sample(self.cohort, labels.index, self.rng)
         self.conditions = _part(given.conditions, labels, *part)
         self.keywords = keywords.of_tokens(wanted).only(self.conditions)
-        labels, samples = (labels, given.samples) if part[0] == 1 else (labels[[]], [])
-        self.labelled = Labelled(labels.reindex(self.sample.patients), representative, len(cohort), samples)
+        labels, sampled = (labels, given.samples) if part[0] == 1 else (labels[[]], [])
+        self.labelled = Labelled(labels.reindex(self.sample.patients), representative, len(cohort), sampled)
+        self.unlabelled = sorted(set(self.conditions).difference(labels))
         few = len(given.conditions) <= MOST_PHENOTYPES
         self.with_phenotypes = [name for name in self.conditions if few or name in labels]
         self.ss3m = _sampler(model, len(self.sample), len(self.with_phenotypes))
 
         self.corpus: Corpus = Corpus(self.sample.matrix(vocabulary), vocabulary, int(self.rng.integers(2**32)))
         self.encoder = model.encoder if given.conditions else NONE
+        self.checkpoint = Checkpoint(checkpoint, self._fingerprint())
         self.linker: NameLinker | None
         if earlier and earlier.encoder == self.encoder and earlier.corpus.same_as(self.corpus):
             self.corpus, self.linker = earlier.corpus, earlier.linker
         else:
             self.linker = self._linker()
+        self.checkpoint = self.corpus.checkpoint = self.checkpoint.within(self.linker and self.linker.encoder.name)
 
         self.classifiers: list[StackedClassifier] = []
         self.prevalences = [prevalence.table([], np.zeros((0, 3)), [], {})]
+        self.drawn: list[csc_array] = []
+        self.onsets: dict[str, ChangePoint] = {}
         self.samples = pd.DataFrame(columns=SAMPLE_COLUMNS)
         self.accuracy = pd.DataFrame(columns=ACCURACY_COLUMNS, dtype=float)
 
@@ -97,33 +114,32 @@ class Training:
         require_memory(self._bytes(len(names)), "Fit fewer labelled conditions, or a sample of patients.")
         self.guesses = pd.DataFrame(np.zeros((len(self.corpus), len(names)), np.float32), columns=names)
 
-        self.task = self._task(list(labels), examples_of(labels.to_numpy(np.float32), self.rng))
+        self.task = self._task(list(labels), examples_of(labels.to_numpy(np.float32), self.rng), "labelled")
         if len(labels.columns):
-            self.silver, _, _, probabilities = fit_without_labels(self.task, self.stated)
+            prior = self.checkpoint.step("prior", lambda: fit_without_labels(self.task, self.stated))
+            self.drawn.append(prior.drawn)
             believed = self.task.seeds.any(axis=0) | (self.task.n_cases < FEW_CASES)
-            self.guesses[self.task.conditions] = probabilities * believed
+            self.silver, self.guesses[self.task.conditions] = prior.silver, prior.probabilities * believed
 
-        others = self.keywords.conditions.difference(labels.columns)
-        blocks = _blocks(others)
+        blocks = _blocks(self.unlabelled)
         pool = ThreadPoolExecutor(thread_count(self.ss3m.n_jobs))
         try:
-            with progress("Fitting", unit="conditions", total=len(others), show=self.ss3m.progress) as bar:
+            with progress("Fitting", unit="conditions", total=len(self.unlabelled), show=self.ss3m.progress) as bar:
                 for block, fitted in zip(blocks, pool.map(self._fit_block, blocks), strict=True):
-                    self.classifiers.append(fitted.classifier)
-                    self.prevalences.append(fitted.prevalence)
+                    self.classifiers.append(fitted.classifier(block))
+                    self.prevalences.append(prevalence.table(block, fitted.estimates, fitted.bases, self.stated))
+                    self.drawn.append(fitted.drawn)
                     if block[0] in self.guesses:
                         self.guesses[block] = fitted.probabilities
                     bar.update(len(block))
         finally:
             pool.shutdown(cancel_futures=True)  # Or Ctrl-C would wait for the whole phenome.
 
-    def fit_topics(self, checkpoint: Folder) -> None:
+    def fit_topics(self) -> None:
         names = list(self.guesses)
         labels = self.labelled.labels.reindex(columns=names)
         self.guidance = Guidance(labels, self.keywords.of(names)[0], self.guesses.to_numpy())
-        self.ss3m.fit(
-            self.sample, self.guidance, None, checkpoint, keep_checkpoint=True, vocabulary=self.corpus.vocabulary
-        )
+        self.ss3m.fit(self.sample, self.guidance, None, self.checkpoint, vocabulary=self.corpus.vocabulary)
 
     def fit_with_labels(self) -> None:
         if self.task.conditions:
@@ -133,15 +149,37 @@ class Training:
             self.prevalences.append(calibrated.prevalence)
             self.samples, self.accuracy = calibrated.samples, calibrated.accuracy
 
+    def fit_onsets(self) -> None:
+        """A model of onset for each condition, if the events are dated and hold enough likely cases."""
+        if not self.sample.timelines or not 0 < len(self.conditions) <= MOST_ONSETS:
+            return
+        probabilities = [
+            pd.DataFrame(expit(classifier.log_odds(self.task.corpus)), self.sample.patients, classifier.conditions)
+            for classifier in self.classifiers
+        ]
+        in_order = pd.concat(probabilities, axis="columns")[self.conditions]
+        for name, sample in samples(self.sample, self.corpus.vocabulary, in_order, {}):
+            dates = [(visits.patient, visits.day, visits.tokens) for visits in (sample.cases, sample.controls)]
+            self.onsets[name] = self.checkpoint.step((name, dates), partial(fit_onset, sample))
+
     def name_tokens(self) -> pd.DataFrame:
         """What the encoder drew for each name."""
-        names, struck = self.conditions, self.keywords.struck
-        drawn = csc_array(struck.shape) if self.linker is None else self.linker.seeds(names, struck)
-        return drawn_tokens(self.corpus.vocabulary, drawn, names)
+        drawn = hstack([csc_array((len(self.corpus.vocabulary), 0), dtype=np.float32), *self.drawn], format="csc")
+        fitted = pd.Index([*self.task.conditions, *self.unlabelled])
+        return drawn_tokens(self.corpus.vocabulary, drawn[:, fitted.get_indexer(self.conditions)], self.conditions)
+
+    def _fingerprint(self) -> list[object]:
+        """All that the fit depends on, but for the encoder."""
+        corpus, keywords = self.corpus, self.keywords
+        records = corpus.counts, corpus.vocabulary, corpus.seed
+        words = self.conditions, self.with_phenotypes, keywords.seeds, keywords.names, keywords.struck
+        return [records, words, self.labelled, self.stated, self.ss3m.n_phenotypes, self.ss3m.n_sweeps]
 
     def _linker(self) -> NameLinker | None:
         corpus, threads = self.corpus, thread_count(self.ss3m.n_jobs)
-        linker = load_linker(self.encoder, corpus.vocabulary, corpus.document_frequency, threads, self.ss3m.progress)
+        linker = load_linker(
+            self.encoder, corpus.vocabulary, corpus.document_frequency, threads, self.ss3m.progress, self.checkpoint
+        )
         if linker is None and self.encoder is None:
             log.warning(MISSING)
         return linker
@@ -154,17 +192,25 @@ class Training:
             labels = guidance.labels.copy()
             labels.iloc[patients] = np.nan
             brief = {"n_sweeps": min(ss3m.n_sweeps, FOLD_SWEEPS), "progress": False}
-            return ss3m.refit(bags, replace(guidance, labels=labels), **brief).topic_proportions(bags)
+            return ss3m.refit(bags, replace(guidance, labels=labels), **brief).topic_proportions(bags).astype("f")
 
-        self.task.corpus = self.corpus.with_topics(ss3m.topic_proportions(bags))
+        topics = self.checkpoint.step("topics", lambda: ss3m.topic_proportions(bags).astype(np.float32))
+        self.task.corpus = self.corpus.with_topics(topics)
         self.task.phenotypes = ss3m.names_.get_indexer(self.task.conditions)
         return cross_validate(self.task, topics_without, self.rng, thread_count(ss3m.n_jobs))
 
     def _fit_block(self, conditions: list[str]) -> WithoutLabels:
-        return fit_without_labels(self._task(conditions, Examples.none(len(conditions))), self.stated)
+        def fit() -> WithoutLabels:
+            task = self._task(conditions, Examples.none(len(conditions)), conditions)
+            fitted = fit_without_labels(task, self.stated)
+            guessed = conditions[0] in self.with_phenotypes
+            return fitted if guessed else replace(fitted, probabilities=fitted.probabilities[:0].copy())
 
-    def _task(self, conditions: list[str], examples: Examples) -> Task:
-        return Task(self.corpus, conditions, *self.keywords.of(conditions), self.linker, examples)
+        return self.checkpoint.step(conditions, fit)
+
+    def _task(self, conditions: list[str], examples: Examples, step: object) -> Task:
+        keywords, checkpoint = self.keywords.of(conditions), self.checkpoint.within(step)
+        return Task(self.corpus, conditions, *keywords, self.linker, examples, checkpoint=checkpoint)
 
     def _bytes(self, n_named: int) -> float:
         """Features and their copies; each fold's topics; and each labelled condition's scores and weights."""
@@ -179,9 +225,10 @@ def _sample(cohort: Cohort, labelled: pd.Index, rng: np.random.Generator) -> tup
     """The patients to learn from, and whether each is among them at random."""
     if len(cohort) <= MOST_PATIENTS:
         return cohort, np.ones(len(cohort), bool)
-    drawn = cohort.patients[rng.choice(len(cohort), MOST_PATIENTS, replace=False)]
-    sample = cohort.select(drawn.union(labelled))
-    return sample, sample.patients.isin(drawn)
+    drawn = np.zeros(len(cohort), bool)
+    drawn[rng.choice(len(cohort), MOST_PATIENTS, replace=False)] = True
+    rows = np.union1d(np.flatnonzero(drawn), cohort.patients.get_indexer(labelled))
+    return cohort.select(cohort.patients[rows]), drawn[rows]
 
 
 def _sampler(model: "Phenotyper", n_patients: int, n_conditions: int) -> SS3M:

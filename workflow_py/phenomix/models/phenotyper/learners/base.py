@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy.sparse import csc_array, issparse
 from scipy.special import expit
 
+from phenomix import _kernel
 from phenomix.models.phenotyper.features import TINY, TOKEN_BLOCKS, Corpus, Features
 from phenomix.models.phenotyper.linking import NameLinker
 from phenomix.models.phenotyper.regression import fit_logistic
 from phenomix.models.store import Stored
+from phenomix.models.topics.checkpoint import NO_CHECKPOINT, Checkpoint
 
 # The prior variance of a typical patient's log-odds under `adaptive_regression`. Chosen on validation patients.
 LOG_ODDS_VARIANCE = 2
@@ -28,10 +30,12 @@ class LinearScore(Stored):
 
     def __call__(self, features: Features, rows: np.ndarray | None = None) -> np.ndarray:
         block = features[self.block] if rows is None else features[self.block][rows]
-        return block @ self.dense() + self.offset  # Twice as fast as a product of two sparse matrices.
+        if self.block == "counts":  # Whole numbers, which the kernel does not take.
+            return block @ self.dense() + self.offset
+        return _kernel.product(block, self.dense()) + self.offset
 
     def dense(self) -> np.ndarray:
-        return self.weights if isinstance(self.weights, np.ndarray) else self.weights.toarray(order="C")
+        return _dense(self.weights)
 
 
 class Prior(NamedTuple):
@@ -49,6 +53,7 @@ Scores = dict[str, LinearScore]
 class BaseLearner(Protocol):
     """A module of this package."""
 
+    __name__: str
     PRIOR: Prior
     SUPERVISED: bool  # If so, it is fitted again without each fold's labels.
 
@@ -86,12 +91,13 @@ class Task:
     encoder: NameLinker | None
     examples: Examples
     phenotypes: np.ndarray | None = None  # Each condition's column among the topics, once SS3M has been fitted.
+    checkpoint: Checkpoint = NO_CHECKPOINT
     done: dict[BaseLearner, Scores] = field(default_factory=dict)
 
     def fitted(self, learner: BaseLearner) -> Scores:
         """One learner may build on another, which is still fitted only once."""
         if learner not in self.done:
-            self.done[learner] = learner.fit(self)
+            self.done[learner] = self.checkpoint.step(learner.__name__, lambda: learner.fit(self))
         return self.done[learner]
 
     def score(self, learner: BaseLearner) -> LinearScore:
@@ -99,16 +105,20 @@ class Task:
         (score,) = self.fitted(learner).values()
         return score
 
-    def with_examples(self, examples: Examples, corpus: Corpus) -> Self:
+    def with_examples(self, examples: Examples, corpus: Corpus, checkpoint: Checkpoint) -> Self:
         unsupervised = {learner: scores for learner, scores in self.done.items() if not learner.SUPERVISED}
-        other = replace(self, corpus=corpus, examples=examples, done=unsupervised)
+        other = replace(self, corpus=corpus, examples=examples, checkpoint=checkpoint, done=unsupervised)
         other.relevance = self.relevance
         return other
 
     @cached_property
     def relevance(self) -> np.ndarray:
         """How near the encoder puts each token to each name. It is -inf for a struck token, and 0 with no encoder."""
-        relevance = 0 * self.seeds if self.encoder is None else self.encoder.relevance(self.conditions)
+        relevance = 0 * self.seeds
+        if self.encoder:
+            for column, name in enumerate(self.conditions):
+                of_name = partial(self.encoder.relevance, [name])
+                relevance[:, [column]] = self.checkpoint.step(("relevance", column), of_name)
         return np.where(self.struck, -np.inf, relevance)
 
     @cached_property
@@ -131,8 +141,8 @@ class Task:
             weights = csc_array(weights * ~self.struck) if issparse(weights) else weights * ~self.struck
         if block == "topics":  # A phenotype would bring a struck token back in.
             weights = weights * ~self.struck.any(axis=0)
-        scores = LinearScore(block, weights.astype(np.float32), np.zeros(1, np.float32))(self.corpus)
-        mean, sd = scores.mean(axis=0, dtype=float), scores.std(axis=0, dtype=float)
+        mean, mean_square = _kernel.product_sums(self.corpus[block], _dense(weights)) / len(self.corpus)
+        sd = np.sqrt(np.maximum(mean_square - mean**2, 0))
         scale = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 1e-5 * np.abs(mean) + TINY)
         scaled = (weights * scale).astype(np.float32)
         return LinearScore(block, csc_array(scaled) if issparse(scaled) else scaled, (-mean * scale).astype(np.float32))
@@ -157,3 +167,8 @@ def soft_labels(scores: np.ndarray) -> np.ndarray:
 def enriched_weights(log_enrichment: np.ndarray) -> np.ndarray:
     """The cube of the positive part: a few telling tokens say more than many weak ones, and an absent one little."""
     return np.maximum(log_enrichment, 0) ** 3
+
+
+def _dense(weights: np.ndarray | csc_array) -> np.ndarray:
+    """A product with this is several times as fast as one of two sparse matrices."""
+    return weights if isinstance(weights, np.ndarray) else weights.toarray(order="C")

@@ -8,8 +8,9 @@ unread records are then given a better chance of being telling too.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import expit
 
+from phenomix import _kernel
 from phenomix.models.phenotyper.features import TINY, Corpus
 from phenomix.models.phenotyper.learners.base import Prior, Scores, Task
 
@@ -48,25 +49,27 @@ def _slab(task: Task, outcome: int, shifts: np.ndarray) -> Slab:
     """From the binomial likelihood of each token among the patients who have this label."""
     corpus, (rows, outcomes, weights) = task.corpus, task.examples
     members = ((weights == 1) & (outcomes == outcome)).astype(np.float32)
-    n, with_token = members.sum(axis=0), corpus.presence[rows].T @ members
+    n, with_token = members.sum(axis=0), _kernel.transposed_product(corpus.presence[rows], members)
     # A longer record has more of every token, so the rate under no shift allows for the group's lengths.
     sizes = np.diff(corpus.presence.indptr)
     relative_size = (sizes[rows] @ members / sizes.mean() + 1) / (n + 1)
     rate = 1 - (1 - _frequencies(corpus)[:, None]) ** relative_size.astype(np.float32)
     log_ratios = np.array([with_token * shift - n * np.log1p(rate * np.expm1(shift)) for shift in shifts])
-    log_bayes_factor = logsumexp(log_ratios, axis=0) - np.log(len(shifts))
-    return Slab(log_bayes_factor, np.tensordot(shifts, softmax(log_ratios, axis=0), 1))
+    peak = log_ratios.max(axis=0)
+    ratios = np.exp(log_ratios - peak)
+    total = ratios.sum(axis=0)
+    return Slab(peak + np.log(total / len(shifts)), np.tensordot(shifts, ratios, 1) / total)
 
 
 def _association(corpus: Corpus, weights: np.ndarray) -> np.ndarray:
     """The z statistic of each token's correlation with the other tokens' score, given the record's length."""
     n, sizes = len(corpus), np.diff(corpus.presence.indptr)
     length = ((sizes - sizes.mean()) / (sizes.std() + TINY)).astype(np.float32)
-    scores = corpus.presence @ weights.astype(np.float32)
+    scores = _kernel.product(corpus.presence, weights)
     scores -= scores.mean(axis=0) + np.outer(length, length @ scores / n)
     frequency = _frequencies(corpus)
     token_variance = np.maximum(frequency * (1 - frequency) - (corpus.presence.T @ length / n) ** 2, 1e-9)[:, None]
-    covariance = corpus.presence.T @ scores / n - weights * token_variance
+    covariance = _kernel.transposed_product(corpus.presence, scores) / n - weights * token_variance
     score_variance = np.maximum(scores.var(axis=0) - 2 * weights * covariance - weights**2 * token_variance, 1e-9)
     return np.sqrt(n) * np.clip(covariance / np.sqrt(token_variance * score_variance), -1, 1)
 

@@ -45,6 +45,11 @@ class Sample(NamedTuple):
     controls: Visits
 
 
+def fit_onset(sample: Sample) -> ChangePoint:
+    """Without a reviewer's dates."""
+    return fit_change_point(sample, enriched_tokens(sample))
+
+
 def enriched_tokens(sample: Sample) -> np.ndarray:
     """The tokens that the cases have at more of their visits than the controls, best first by Welch's statistic."""
     (case_mean, case_error), (control_mean, control_error) = map(_mean_root_rate, (sample.cases, sample.controls))

@@ -1,4 +1,4 @@
-"""The table of onsets, and the models of onset that a fit stores for it."""
+"""The table of onsets."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -9,30 +9,16 @@ import pandas as pd
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source
 from phenomix.models.phenotyper.onset.changepoint import ChangePoint
-from phenomix.models.phenotyper.onset.estimation import enriched_tokens, fit_change_point
+from phenomix.models.phenotyper.onset.estimation import fit_onset
 from phenomix.models.phenotyper.onset.reviewed import Accuracy, fit_to_dates, read_onsets
 from phenomix.models.phenotyper.onset.sampling import samples
 from phenomix.models.phenotyper.onset.visits import Visits, as_dates, require_dates
 from phenomix.models.protocol import Classifier
-from phenomix.models.source_check import unchecked
 from phenomix.records.cohort import MIN_PATIENTS, Cohort
 
 log = logging.getLogger(__name__)
 
-MAX_STORED = 100  # Conditions. Each takes about a tenth of a second, so a phenome learns them only when asked.
 N_SHOWN = 8  # Of a condition's markers.
-
-
-def learn_onsets(model: Classifier, cohort: Cohort) -> dict[str, ChangePoint]:
-    """For a fit to store: a model of onset for each condition, if the events are dated and hold enough likely cases."""
-    if not cohort.timelines or not 0 < len(model.conditions_) <= MAX_STORED:
-        return {}
-    with unchecked(model):
-        probabilities = model.predict_proba(cohort)
-    return {
-        name: fit_change_point(sample, enriched_tokens(sample))
-        for name, sample in samples(cohort, model.vocabulary_, probabilities, {})
-    }
 
 
 def onset_table(
@@ -54,7 +40,7 @@ def onset_table(
             onsets[name], accuracy[name] = fit_to_dates(sample, dated[name])
             log.info("%s: %s", name, _in_words(accuracy[name]))
         else:
-            onsets[name] = fit_change_point(sample, enriched_tokens(sample))
+            onsets[name] = fit_onset(sample)
         log.info("%s", describe(name, onsets[name], model.vocabulary_))
     _report_undatable([name for name in probabilities if name not in onsets], probabilities.shape[1])
 
