@@ -71,12 +71,33 @@ def text(cells: Any) -> Any:
             cells = cells.cast(pa.int64()).cast(cells.type).cast(pa.int64())
     elif pa.types.is_decimal(cells.type):  # Arrow keeps the scale: 7.000 for 7, and 0E-10 for 0.
         cells = pc.replace_substring_regex(cells.cast(pa.large_string()), r"^(0)E-\d+$|\.0*$|(\.\d*[1-9])0+$", r"\1\2")
-    cells = pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
+    cells = cells.cast(pa.large_string())
+    if all(map(_is_clean, getattr(cells, "chunks", [cells]))):
+        return cells
+    cells = pc.utf8_trim_whitespace(cells)
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         cells = pc.utf8_normalize(cells, "NFC")
     if pc.any(pc.starts_with(cells, "'")).as_py():
         cells = pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1")
     return pc.if_else(pc.equal(cells, ""), None, cells)
+
+
+def _is_clean(cells: Any) -> bool:
+    """Whether `text` would change nothing, as in most columns. To tell is five times as fast as to clean."""
+    letters, offsets = buffers(cells)
+    filled = offsets[1:] != offsets[:-1]
+    if (np.asarray(cells.is_valid()) & ~filled).any() or letters.max(initial=0) > 127:
+        return False
+    ends = np.r_[letters[offsets[:-1][filled]], letters[offsets[1:][filled] - 1]]
+    return not ((ends <= ord(" ")) | (ends == ord("'"))).any()
+
+
+def buffers(cells: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes of an Arrow array of large strings, and where each cell starts and the last ends."""
+    if not len(cells):
+        return np.zeros(0, np.uint8), np.zeros(1, np.int64)
+    offsets = np.frombuffer(cells.buffers()[1], np.int64)[cells.offset :][: len(cells) + 1]
+    return np.frombuffer(cells.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
 
 
 def without(cells: Any, nulls: Sequence[str]) -> Any:

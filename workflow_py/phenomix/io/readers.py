@@ -134,7 +134,7 @@ def csv_chunks(path: Path, required: Sequence[str], exported: bool) -> Chunks:
         skipped.append(row.number - layout.lines - len(skipped) - 1) if blank else ragged.append(row)
         return "skip" if blank else "error"
 
-    yield np.arange(0), pa.table([pa.array([], pa.string())] * len(names), names=layout.header)
+    yield np.arange(0), pa.table([pa.array([], pa.large_string())] * len(names), names=layout.header)
     by_lines = layout.separator in "\t|" and not layout.quoted and _each_line_is_a_row(path, layout)
     done, last = 0, b""
     try:
@@ -151,12 +151,17 @@ def csv_chunks(path: Path, required: Sequence[str], exported: bool) -> Chunks:
                     ignore_empty_lines=False,
                     invalid_row_handler=on_ragged,
                 ),
-                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.large_string()),
+                    check_utf8=False,
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
             ):
                 if len(batch):
                     kept = np.arange(done, done + len(batch))
                     rows = layout.row + 1 + kept + np.searchsorted(skipped, kept, side="right")
-                    done, last = done + len(batch), batch[-1][-1].as_buffer().to_pybytes()
+                    done, last = done + len(batch), batch[-1][-1:].cast(pa.large_binary())[0].as_py() or b""
                     yield rows, pa.table([_unquoted(c) if by_lines else c for c in batch.columns], layout.header)
     except pa.ArrowInvalid as error:
         if ragged:

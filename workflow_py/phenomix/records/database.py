@@ -50,14 +50,18 @@ def connect(scratch: Path, threads: int, megabytes: int) -> Iterator[duckdb.Duck
 
 def stream(db: duckdb.DuckDBPyConnection, query: str, rows: int = 1 << 17) -> Iterator[pa.RecordBatch]:
     """A query's result, `rows` at a time. DuckDB's own batches vary with threads, and so would a file's bytes."""
-    reader = db.sql(query).to_arrow_reader(rows)
-    held = reader.schema.empty_table()
-    for batch in reader:
-        held = pa.concat_tables([held, pa.table(batch)])
+    return in_batches(map(pa.table, db.sql(query).to_arrow_reader(rows)), rows)
+
+
+def in_batches(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.RecordBatch]:
+    """Their rows, so many at a time."""
+    held = None
+    for table in tables:
+        held = table if held is None else pa.concat_tables([held, table])
         while len(held) >= rows:
             yield from held[:rows].combine_chunks().to_batches()
             held = held[rows:]
-    if len(held):
+    if held is not None and len(held):
         yield from held.combine_chunks().to_batches()
 
 

@@ -70,7 +70,7 @@ class Timeline:
     def joined(cls, timelines: Sequence[Self]) -> Self:
         """The events of several timelines of the same rows."""
         parts = [Entries(own.row, own.column, own.count, own.moment, own.times) for own in timelines]
-        return cls.of(parts, timelines[0].n_rows if timelines else 0)
+        return cls.of(parts, timelines[0].n_rows)
 
     @property
     def n_rows(self) -> int:
@@ -98,8 +98,6 @@ class Timeline:
 
     def take(self, kept: np.ndarray) -> Self:
         """The events at which `kept` is true."""
-        if kept.dtype != bool:
-            return self._only(kept, np.searchsorted(kept, self.starts))
         if kept.all():
             return self
         filled = np.flatnonzero(np.diff(self.starts))

@@ -9,16 +9,17 @@ import pyarrow as pa
 from scipy import sparse
 
 from phenomix.records.code_systems import CONCEPT, FREE_TEXT, dotted
-from phenomix.records.database import stream
+from phenomix.records.database import in_batches, stream
 from phenomix.records.events import CODE_COLUMNS, FULL_SCHEMA
 from phenomix.sources.definitions import with_synonyms
 from phenomix.sources.extract import Meaning, main_coding
 from phenomix.sources.features import FLAG, totals
-from phenomix.sources.lab_results import WORDS
+from phenomix.sources.lab_results import FLAGS, WORDS
+from phenomix.sources.ordering import NUMBERED, sorted_and_summed, whole_patients
 from phenomix.sources.scan import UNFINISHED, Found, Scan
 from phenomix.sources.words import Words
 
-SUFFIXES = ("low", "normal", "high", "abnormal")  # Of a lab's token.
+SUFFIXES = (*(f" {flag}" for flag in FLAGS[:4]), "")  # Of a lab's token: low, normal, high, abnormal or none.
 KIND = ["source", "token", *CODE_COLUMNS]  # All that an event says, but for who, when and how often.
 ROWS, BYTES = 1 << 17, 1 << 26  # Written at a time. `defines` may be long.
 
@@ -45,7 +46,7 @@ class Assembly:
         self.codes["n"] = totals(self.db, "SELECT code, sum(n) FROM facts GROUP BY code", len(self.codes))
         self.words = words
         dropped = pd.Series([meaning.dropped for meaning in self.meanings], dtype=object)
-        self.real = dropped.isna()
+        self.is_event = dropped.isna()
         for reason in sorted(dropped.dropna().unique()):
             self.drop_codes(reason, dropped == reason)
         self.drop_codes("blank", self.codes["token"] == "")
@@ -53,7 +54,7 @@ class Assembly:
     def _register(self, name: str, **columns: Any) -> None:
         self.db.register(name, pa.table(columns))
 
-    def holders(self, codes: np.ndarray) -> sparse.csr_array:
+    def patients_by_codes(self, codes: np.ndarray) -> sparse.csr_array:
         """Whether each patient has each of `meanings`, as far as these are among `codes`."""
         self._register("chosen", code=np.flatnonzero(codes))
         held = self.db.sql("SELECT DISTINCT patient, code FROM facts JOIN chosen USING (code)").fetchnumpy()
@@ -63,9 +64,8 @@ class Assembly:
     def unmapped(self, problems: np.ndarray) -> Unmapped:
         """The codes that no dictionary knows, or that have `problems` with a label."""
         unknown = np.array([None if meaning.mapped else "in no dictionary" for meaning in self.meanings], dtype=object)
-        codes = self.codes.assign(problem=np.where(pd.isna(problems), unknown, problems), rows=self.codes["n"])[
-            self.real
-        ]
+        problem = np.where(pd.isna(problems), unknown, problems)
+        codes = self.codes.assign(problem=problem, rows=self.codes["n"])[self.is_event]
         failed = codes["rows"].where(codes["problem"].notna(), 0)
         share = failed.groupby(codes["source"]).sum() / codes["rows"].groupby(codes["source"]).sum()
         names = ["source", "token", "code", "system", "problem"]
@@ -104,7 +104,7 @@ class Assembly:
 
     def with_events(self) -> np.ndarray:
         """Whether each patient has a coded event or a word left."""
-        return (totals(self.db, "SELECT DISTINCT patient, 1 FROM facts", len(self.ids)) > 0) | self.words.holders()
+        return (totals(self.db, "SELECT DISTINCT patient, 1 FROM facts", len(self.ids)) > 0) | self.words.has_word()
 
     def train_on(self, patients: np.ndarray) -> None:
         self._register("training", patient=np.flatnonzero(patients))
@@ -115,43 +115,52 @@ class Assembly:
 
     def events(self, limits: pd.DataFrame | None) -> Iterator[pa.Table]:
         """Chunks of the events table, sorted. With `limits`, a lab's name says whether it was high, low or normal."""
-        flag, join = "''", ""
-        if limits is not None:
-            self.db.register("limits", limits.astype({"lab": "string", "unit": "string"}))
-            flag = f"if(m.rated, coalesce({FLAG}, ''), '')"
-            # Limits that were learned without any unit serve them all.
-            unit = "m.unit" if (limits["unit"] != "").any() else "''"
-            join = f"LEFT JOIN limits l ON l.lab = m.token AND l.unit = {unit}"
-        kinds, ids, schema = self._rank_kinds(), pa.array(self.ids, pa.string()), self.schema()
-        rank = " ".join(f"WHEN '{suffix}' THEN r.{suffix}" for suffix in SUFFIXES)
-        query = f"""
-            SELECT patient, rank, time, sum(n)::INT AS n FROM (
-                SELECT patient, CASE {flag} {rank} ELSE r.plain END AS rank, time, n
-                FROM facts f JOIN meanings m USING (code) JOIN code_ranks r USING (code) {join}
-                UNION ALL SELECT patient, rank, time, n FROM words JOIN word_ranks USING (word))
-            GROUP BY ALL ORDER BY patient, rank, time"""
+        (kinds, kind_of_code, kind_of_word), ids, schema = self._kinds(), pa.array(self.ids, pa.string()), self.schema()
+        words = (_with_kinds(rows, kind_of_word[rows["kind"].to_numpy()]) for rows in self.words.counted())
+        coded = (
+            _with_kinds(rows, kind_of_code[rows["suffix"].to_numpy(), rows["code"].to_numpy()])
+            for rows in stream(self.db, self._facts_by_patient(limits))
+        )
         longest = max(map(len, self.codes["defines"].dropna()), default=1)
-        for rows in stream(self.db, query, min(ROWS, 1 + BYTES // longest)):
-            columns = {name: kinds[name].take(rows["rank"]) for name in KIND if name in schema.names}
+        blocks = map(sorted_and_summed, whole_patients(coded, words))
+        for rows in in_batches(blocks, min(ROWS, 1 + BYTES // longest)):
+            columns = {name: kinds[name].take(rows["kind"]) for name in KIND if name in schema.names}
             columns |= {"patient_id": ids.take(rows["patient"]), "count": rows["n"], "time": rows["time"]}
             yield pa.table(columns).select(schema.names).cast(schema)
 
-    def _rank_kinds(self) -> pa.Table:
-        """The distinct KINDs in order. `code_ranks` and `word_ranks` get the position of each code and word there."""
+    def _facts_by_patient(self, limits: pd.DataFrame | None) -> str:
+        """A query that gives each fact the position of its `suffix` in SUFFIXES."""
+        flag, join = "NULL", ""
+        if limits is not None:
+            self.db.register("limits", limits.astype({"lab": "string", "unit": "string"}))
+            # Limits that were learned without any unit serve them all.
+            unit = "m.unit" if (limits["unit"] != "").any() else "''"
+            by_code = f"SELECT code, low, middle, high FROM meanings m JOIN limits l ON lab = token AND l.unit = {unit}"
+            flag, join = FLAG, f"LEFT JOIN ({by_code}) l USING (code)"
+        suffix = f"coalesce({flag}, {SUFFIXES.index('')})::TINYINT"
+        return f"SELECT patient, code, {suffix} AS suffix, time, n FROM facts f {join} ORDER BY patient"
+
+    def _kinds(self) -> tuple[pa.Table, np.ndarray, np.ndarray]:
+        """The distinct KINDs in order; the position there of each code, by suffix and code; and that of each word."""
         codes, words = self.codes[self.codes["kept"]], np.flatnonzero(self.words.kept)
         labs = codes[codes["rated"].to_numpy(bool)]
-        parts = {"plain": codes} | {suffix: labs.assign(token=labs["token"] + f" {suffix}") for suffix in SUFFIXES}
-        parts["words"] = pd.DataFrame(
-            {"source": "notes", "token": [self.words.spellings[word] for word in words]}, words
-        )
+        parts = [pd.DataFrame({"source": "notes", "token": [self.words.spellings[word] for word in words]}), codes]
+        parts += [labs.assign(token=labs["token"] + suffix) for suffix in SUFFIXES]
         every = pd.concat(parts).reindex(columns=KIND).astype(object).fillna("")
-        ranks = every.groupby(KIND).ngroup().astype(np.int32)
-        by_part = {name: ranks[ranks.index.get_level_values(0) == name].droplevel(0) for name in parts}
-        self._register("word_ranks", word=words, rank=by_part.pop("words").to_numpy())
-        by_code = {name: part.reindex(codes.index, fill_value=0).to_numpy() for name, part in by_part.items()}
-        self._register("code_ranks", code=codes.index.to_numpy(), **by_code)
+        ranks = every.groupby(KIND).ngroup().to_numpy()
+        of_words, of_codes, of_labs = np.split(ranks, [len(words), len(words) + len(codes)])
+        kind_of_word = np.zeros(len(self.words.kept), np.int32)
+        kind_of_word[words] = of_words
+        kind_of_code = np.zeros((len(SUFFIXES), len(self.codes)), np.int32)
+        kind_of_code[:, codes.index] = of_codes
+        kind_of_code[:, labs.index] = of_labs.reshape(len(SUFFIXES), len(labs))
         distinct = every.iloc[np.unique(ranks, return_index=True)[1]]
-        return pa.table({name: pa.array([cell or None for cell in distinct[name]], pa.string()) for name in KIND})
+        kinds = pa.table({name: pa.array([cell or None for cell in distinct[name]], pa.string()) for name in KIND})
+        return kinds, kind_of_code, kind_of_word
+
+
+def _with_kinds(rows: pa.RecordBatch, kinds: np.ndarray) -> pa.RecordBatch:
+    return pa.record_batch([rows["patient"], kinds, rows["time"], rows["n"]], schema=NUMBERED)
 
 
 def _completed(meaning: Meaning, found: Found, with_results: bool) -> Meaning:

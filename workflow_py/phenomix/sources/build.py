@@ -1,6 +1,7 @@
 """The one path from any hospital's tables to events, labels and a split."""
 
 import logging
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,7 @@ import pandas as pd
 
 from phenomix.io.errors import InputError
 from phenomix.io.tables import numbers, read_table
+from phenomix.io.threads import read_ahead
 from phenomix.records.database import connect, write_events
 from phenomix.records.labels import draw_split
 from phenomix.records.notes import Notes, NotesWriter
@@ -50,21 +52,22 @@ def build(
     plan = make_plan(store, format, choices, attrition, scratch, threads)
     text = draft / NOTES
     with connect(scratch, threads, DATABASE_MEGABYTES) as db:
-        words = Words(db, pd.Index(plan.people["patient_id"]), attrition)
+        words = Words(db, pd.Index(plan.people["patient_id"]), attrition, scratch)
         with NotesWriter(text, scratch) as writer:
             keep_notes = partial(words.keep, writer) if "notes" in plan.features else None
-            scan = Scan(db, plan.hospital, plan.people, attrition, keep_notes, choices.dates, choices.missing).run()
+            scan = Scan(db, plan.hospital, plan.people, attrition, keep_notes, choices.dates, choices.missing, threads)
+            scan.run()
         assembly = Assembly(scan, words, choices.lab_flags)
         if choices.lab_flags and "labs" in plan.features:
             settle_missing_codes(db, assembly.codes)
         definitions = define(assembly.meanings, plan.groups, plan.lists)
         labelling = Labelling(assembly.meanings, definitions, choices.ignore_unmapped)
-        holders = assembly.holders(labelling.relevant())
+        has_code = assembly.patients_by_codes(labelling.relevant())
         unmapped = assembly.unmapped(labelling.problems())
         assembly.codes["defines"] = pd.Series(labelling.defines(), dtype=object)
         patients = describe(plan.people, assembly.last_seen())
         _keep_sources(assembly, plan.features, patients[plan.people["included"]])
-        split, reader = _split_and_read(assembly, Notes(text), plan, choices)
+        split, reader = _split_and_read(assembly, Notes(text), plan, choices, threads)
         limits = _lab_limits(assembly, choices) if choices.lab_flags else None
         kept = assembly.with_events()
         attrition.drop("patients", "no events", plan.people["included"].sum() - kept.sum())
@@ -73,10 +76,11 @@ def build(
         if reader is None or not choices.text:
             text.unlink()
         beside = text if text.exists() else None
-        write_events(assembly.events(limits), draft / "events.parquet", assembly.schema(), reader, beside)
+        with closing(read_ahead(assembly.events(limits), threads)) as events:  # It must end before the database does.
+            write_events(events, draft / "events.parquet", assembly.schema(), reader, beside)
 
     ids = assembly.ids[kept]
-    labels = labelling.labels(holders[kept], ids, attrition)
+    labels = labelling.labels(has_code[kept], ids, attrition)
     if plan.reviewed is not None:
         attrition.start("labels", len(plan.reviewed))
         attrition.drop("labels", "of a patient outside the cohort", (~plan.reviewed.index.isin(ids)).sum())
@@ -100,24 +104,27 @@ def _keep_sources(assembly: Assembly, sources: tuple[str, ...], patients: pd.Dat
     assembly.settle_codes()
 
 
-def _split_and_read(assembly: Assembly, notes: Notes, plan: Plan, choices: Choices) -> tuple[pd.Series, Reader | None]:
+def _split_and_read(
+    assembly: Assembly, notes: Notes, plan: Plan, choices: Choices, threads: int
+) -> tuple[pd.Series, Reader | None]:
     """Split the patients with events, and count the words of their notes. Return the reader, if there are notes."""
-    words, reader, noted = assembly.words, plan.reader, assembly.words.noted()
+    words, reader, noted = assembly.words, plan.reader, assembly.words.has_note()
     # A reader that learns from the training patients' notes can count only once it is known who they are.
     learns = noted.any() and not reader.plain and not reader.learned
     if not learns:
-        words.count(notes, reader)
+        words.count(notes, reader, threads)
     ids = assembly.ids[assembly.with_events() | (noted & learns)]
     split = draw_split(ids, choices.seed) if plan.split is None else plan.split
     training = split.index[split == "train"].intersection(ids)
-    assembly.train_on(assembly.ids.isin(training))
+    in_training = assembly.ids.isin(training)
+    assembly.train_on(in_training)
     if learns:
         reader = notes.learn(reader, training, plan.conditions)
-        words.count(notes, reader)
+        words.count(notes, reader, threads)
     if "notes" in plan.features and not words.spellings:
         log.warning("There are no notes, so the events come from the other sources alone.")
     if choices.like is None:
-        words.cut()
+        words.cut(in_training)
     else:
         words.cut_like(choices.like)
     return split, reader if noted.any() else None

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from duckdb import DuckDBPyConnection
 
+from phenomix.sources.lab_results import FLAGS
+
 MIN_USES = 20  # A word must be used more often than this.
 N_WORDS = 10_000
 TAIL = 0.1  # Without a reference range, this share of values is low and as many are high.
@@ -35,28 +37,24 @@ def lab_limits(db: DuckDBPyConnection) -> pd.DataFrame:
         FROM shares GROUP BY ALL ORDER BY ALL""").df()
 
 
-# Over `facts f` and `limits l`. A bound is in a tail only if all the values that it allows are.
-FLAG = """CASE
-    WHEN f.flag = 'abnormal' AND f.value < l.middle::FLOAT THEN 'low'
-    WHEN f.flag = 'abnormal' AND f.value > l.middle::FLOAT THEN 'high'
-    WHEN f.flag = 'below' THEN if(f.value <= l.low::FLOAT, 'low', NULL)
-    WHEN f.flag = 'above' THEN if(f.value >= l.high::FLOAT, 'high', NULL)
-    WHEN f.flag <> 'unrated' THEN f.flag::TEXT
-    WHEN f.value < l.low::FLOAT THEN 'low'
-    WHEN f.value > l.high::FLOAT THEN 'high'
-    WHEN f.value >= l.low::FLOAT THEN 'normal' END"""
+LOW, NORMAL, HIGH = map(FLAGS.index, ("low", "normal", "high"))
+# Over `facts f` and `limits l`: a position in FLAGS, or NULL. A bound is in a tail only if all that it allows is.
+FLAG = f"""CASE
+    WHEN f.flag = 'abnormal' AND f.value < l.middle::FLOAT THEN {LOW}
+    WHEN f.flag = 'abnormal' AND f.value > l.middle::FLOAT THEN {HIGH}
+    WHEN f.flag = 'below' THEN if(f.value <= l.low::FLOAT, {LOW}, NULL)
+    WHEN f.flag = 'above' THEN if(f.value >= l.high::FLOAT, {HIGH}, NULL)
+    WHEN f.flag <> 'unrated' THEN enum_code(f.flag)
+    WHEN f.value < l.low::FLOAT THEN {LOW}
+    WHEN f.value > l.high::FLOAT THEN {HIGH}
+    WHEN f.value >= l.low::FLOAT THEN {NORMAL} END"""
 
 
-def word_cuts(db: DuckDBPyConnection, words: list[str]) -> dict[str, np.ndarray]:
-    """Section 2.3 of the SS3M paper: which words each step drops."""
-    query = "SELECT word, sum(n), count(DISTINCT patient) FROM words JOIN training USING (patient) GROUP BY word"
-    found = db.sql(query).fetchall()
-    uses, holders = np.zeros(len(words)), np.ones(len(words))
-    for word, n_uses, n_holders in found:
-        uses[word], holders[word] = n_uses, n_holders
-    n_patients = max(1, len(db.table("training")))
+def word_cuts(words: list[str], uses: np.ndarray, n_with_word: np.ndarray, n_patients: int) -> dict[str, np.ndarray]:
+    """Section 2.3 of the SS3M paper: which words each step drops, by their counts among the training patients."""
+    n_patients = max(1, n_patients)
     seldom = uses <= MIN_USES
-    tf_idf = uses * np.log2(n_patients / holders) / n_patients  # Eq. 1, averaged over patients.
+    tf_idf = uses * np.log2(n_patients / np.maximum(n_with_word, 1)) / n_patients  # Eq. 1, averaged over patients.
     ranked = sorted(np.flatnonzero(~seldom), key=lambda word: (-tf_idf[word], words[word]))
     weak = np.zeros(len(words), dtype=bool)
     weak[ranked[N_WORDS:]] = True

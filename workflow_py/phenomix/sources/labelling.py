@@ -51,12 +51,12 @@ class Labelling:
         """Which codes bear on a label."""
         return (self.definitions.possible.sum(axis=1) > 0) | (self.unreadable | self.readable).any(axis=1)
 
-    def labels(self, holders: sparse.csr_array, ids: pd.Index, attrition: Attrition) -> pd.DataFrame:
-        """`holders` says which of the patients `ids` have which codes."""
-        cases = (holders @ self.definitions.certain).tocsc()
-        possible = (holders @ self.definitions.possible).tocsc()
-        unread = holders @ self.unreadable
-        excused = unread & (holders @ self.readable) & self.ignore_unmapped
+    def labels(self, has_code: sparse.csr_array, ids: pd.Index, attrition: Attrition) -> pd.DataFrame:
+        """`has_code` says which of the patients `ids` have which codes."""
+        cases = (has_code @ self.definitions.certain).tocsc()
+        possible = (has_code @ self.definitions.possible).tocsc()
+        unread = has_code @ self.unreadable
+        excused = unread & (has_code @ self.readable) & self.ignore_unmapped
         unread = (unread & ~excused) | self.no_diagnoses
         if n_excused := excused.any(axis=1).sum():
             log.warning("%d patients may be controls although some of their diagnoses could not be read.", n_excused)
@@ -88,7 +88,7 @@ class Labelling:
     def defines(self) -> list[str | None]:
         """For each code, the conditions whose labels it would give away."""
         marks = giveaways(self.meanings, self.definitions)
-        # Of the holders of an unreadable code only the cases have a label, so a model would learn the code.
+        # Of the patients with an unreadable code only the cases have a label, so a model would learn the code.
         with_cases = self.definitions.certain.sum(axis=0) > 0
         for kind, unreadable in enumerate([] if self.ignore_unmapped else self.unreadable.T):
             marks = marks + outer(unreadable, with_cases & (self.kind == kind))

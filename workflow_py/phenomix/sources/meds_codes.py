@@ -6,6 +6,7 @@ VOCABULARY//concept id, with //start or //end if the event has both.
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from phenomix.records.code_systems import (
@@ -170,10 +171,15 @@ def _value(parts: Sequence[str]) -> str:
 
 def _system(parts: Sequence[str]) -> str:
     """The system that a code names before its last part, as in SNOMED/1, CONDITION//ICD10CM//I10 or ICD//9//4280."""
-    names = re.sub(r"(?i)ICD//", "ICD", "//".join(parts[:-1])).split("//")
+    return _system_in("//".join(parts[:-1]))
+
+
+@lru_cache(maxsize=1 << 12)
+def _system_in(start: str) -> str:
+    names = re.sub(r"(?i)ICD//", "ICD", start).split("//")
     system = next((system_name(name) for name in names if not name.isdigit() and system_name(name) in NAMES), "")
     # Without CM, as MIMIC_IV_MEDS writes it, ICD among procedures is that of procedures.
-    if SOURCE_OF.get(parts[0].upper()) == "procedures" and system in ICD and "CM" not in names[-1].upper():
+    if SOURCE_OF.get(names[0].upper()) == "procedures" and system in ICD and "CM" not in names[-1].upper():
         return ICD_PROCEDURES[system]
     return system
 

@@ -1,8 +1,9 @@
 """One pass over each table of events: DuckDB picks out a chunk's rows that count, and tallies them."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from duckdb import DuckDBPyConnection
 from phenomix.io.errors import InputError
 from phenomix.io.progress import progress
 from phenomix.io.tables import dates, numbers
+from phenomix.io.threads import read_ahead
 from phenomix.sources import missing_results
 from phenomix.sources.extract import Code, Feed, Hospital
 from phenomix.sources.lab_results import FLAGS
@@ -47,13 +49,14 @@ class Scan:
     keep_notes: Callable[[pa.Table], None] | None  # It gets patient, text and time.
     dated: bool
     missing: Sequence[float] = ()  # Numbers that stand for no result.
+    threads: int = 1
     codes: dict[Found, int] = field(default_factory=dict)
 
     @property
     def windowed(self) -> bool:
         return "until" in self.people
 
-    def run(self) -> "Scan":
+    def run(self) -> None:
         for name, frame in {"people": self.people, "admissions": self.hospital.admissions}.items():
             if frame is not None:
                 self.db.from_arrow(pa.Table.from_pandas(frame, preserve_index=False)).create(name)
@@ -69,25 +72,20 @@ class Scan:
         for feed in self.hospital.feeds:
             if feed.files:
                 self._read(feed)
-        return self
 
     def _read(self, feed: Feed) -> None:
         query, steps = self._query(feed)
         tally: Counter[int] = Counter()
         times, dated = self._times(feed), False
-        moments = (*times, *(feed.available if self.windowed else ()))
-        more = dict.fromkeys(name for name in (*feed.optional, *moments, *feed.numbers) if name not in feed.required)
-        chunks = raw_chunks(feed.files, feed.required, [*more], times=feed.times)
-        for place, chunk in progress(f"Reading {feed.table}", chunks, unit="blocks"):
-            columns = {name: chunk[name] for name in chunk.column_names}
-            columns |= {name: _numbers(place, chunk[name], name, self.missing) for name in feed.numbers}
-            columns |= {name: _dates(place, chunk[name], name) for name in moments}
-            dated = dated or any(columns[name].null_count < len(chunk) for name in times)
-            self.db.register("chunk", pa.table(columns))
+        # A database's connection stays in this thread, where Ctrl-C can stop a query.
+        chunks = read_ahead(self._chunks(feed), self.threads if isinstance(feed.files[0], Path) else 1)
+        for chunk in progress(f"Reading {feed.table}", chunks, unit="blocks"):
+            dated = dated or any(chunk[name].null_count < len(chunk) for name in times)
+            self.db.register("chunk", chunk)
             rows = self.db.sql(query).to_arrow_table()
             step = rows["step"].to_numpy()
             tally.update(dict(enumerate(np.bincount(step).tolist())))
-            kept = rows.filter(step == len(steps))
+            kept = rows if (step == len(steps)).all() else rows.filter(step == len(steps))
             written = np.asarray(kept["text"].is_valid())
             if written.any() and self.keep_notes is not None:
                 self.keep_notes(kept.select(["patient", "text", "time"]).filter(written))
@@ -100,6 +98,15 @@ class Scan:
         self.attrition.start(feed.table, tally.total())
         for number, name in enumerate(steps):
             self.attrition.drop(feed.table, name, tally[number])
+
+    def _chunks(self, feed: Feed) -> Iterator[pa.Table]:
+        """The feed's columns, with its times and numbers parsed."""
+        moments = (*self._times(feed), *(feed.available if self.windowed else ()))
+        more = dict.fromkeys(name for name in (*feed.optional, *moments, *feed.numbers) if name not in feed.required)
+        for place, chunk in raw_chunks(feed.files, feed.required, [*more], times=feed.times):
+            columns = {name: chunk[name] for name in chunk.column_names}
+            columns |= {name: _numbers(place, chunk[name], name, self.missing) for name in feed.numbers}
+            yield pa.table(columns | {name: _dates(place, chunk[name], name) for name in moments})
 
     def _times(self, feed: Feed) -> tuple[str, ...]:
         return tuple(feed.times) if self.dated or self.windowed else ()
@@ -135,18 +142,20 @@ class Scan:
         steps |= feed.drops
         if self.keep_notes is None:
             steps["not a source of features"] = f"{feed.text}::TEXT IS NOT NULL"
-        parts = [f"{part}::TEXT" for part in feed.code]
-        stated = [part for part in parts if not part.startswith("'")]
+        stated = [f"{part}::TEXT" for part in feed.code if not part.startswith("'")]
         steps["blank"] = f"coalesce({', '.join([f'{feed.text}::TEXT', *stated])}) IS NULL"
         step = " ".join(f"WHEN {condition} THEN {number}" for number, condition in enumerate(steps.values()))
-        parts += [f"({feed.unit})::TEXT", f"({feed.result})::TEXT"]
-        code = ", ".join(f"coalesce(replace({part}, chr(31), ' '), '')" for part in parts)
-        query = f"""
-            SELECT CASE {step} ELSE {len(steps)} END AS step, p.patient, concat_ws(chr(31), {code}) AS code,
-                {feed.text}::TEXT AS text, {time if self.dated else "NULL::TIMESTAMP"} AS time,
-                {unfinished} AS unfinished, {late} AS late, ({feed.flag})::TEXT AS flag,
-                try_cast({feed.value} AS FLOAT) AS value
+        placed = f"""
+            SELECT chunk.*, CASE {step} ELSE {len(steps)} END AS _step, p.patient AS _patient,
+                {time if self.dated else "NULL::TIMESTAMP"} AS _time, {unfinished} AS _unfinished, {late} AS _late
             FROM chunk LEFT JOIN people p ON p.patient_id = {feed.patient} {join}"""
+        contents = {f"part{number}": f"({part})::TEXT" for number, part in enumerate(_parts(feed))}
+        contents |= {"text": f"{feed.text}::TEXT", "flag": f"({feed.flag})::TEXT"}
+        contents |= {"value": f"try_cast({feed.value} AS FLOAT)"}
+        if_kept = ", ".join(f"if(_step = {len(steps)}, {sql}, NULL) AS {name}" for name, sql in contents.items())
+        query = f"""
+            SELECT _step AS step, _patient AS patient, _time AS time, _unfinished AS unfinished, _late AS late,
+                {if_kept} FROM ({placed}) chunk"""
         return query, list(steps)
 
     def _window_steps(self, feed: Feed, own: str) -> dict[str, str]:
@@ -163,22 +172,37 @@ class Scan:
         return steps
 
     def _count_codes(self, feed: Feed, rows: pa.Table) -> None:
-        def number(spelled: str) -> int:
-            *parts, unit, result = spelled.split("\x1f")
-            found = Found(feed.table, (feed.source, *(part or None for part in parts)), unit, result)
-            return self.codes.setdefault(found, len(self.codes))
-
-        coded = rows["code"].combine_chunks().dictionary_encode()
-        numbers = np.array([number(spelled) for spelled in coded.dictionary.to_pylist()], np.int32)
-        self.db.register("found", rows.drop_columns("code").append_column("code", [numbers[coded.indices.to_numpy()]]))
+        names = [f"part{number}" for number in range(len(_parts(feed)))]
+        positions, distinct = _distinct_rows(rows.select(names))
+        numbers = np.zeros(len(distinct), np.int32)
+        for at, (*parts, unit, result) in enumerate(distinct):
+            found = Found(feed.table, (feed.source, *(part or None for part in parts)), unit or "", result or "")
+            numbers[at] = self.codes.setdefault(found, len(self.codes))
+        self.db.register("found", rows.drop_columns(names).append_column("code", [numbers[positions]]))
         if feed.numbers:
             self.db.execute(missing_results.TALLY)
         # Dated rows seldom repeat, so adding them up here would not pay.
         count, grouping = ("1", "") if self.dated else ("count(*)", "GROUP BY ALL")
-        self.db.execute(f"""
-            INSERT INTO facts SELECT patient, code, time, unfinished, late, flag,
-                if((flag NOT IN ('low', 'high') AND isfinite(value)) OR {missing_results.SUSPECT}, value, NULL), {count}
-            FROM found {grouping}""")
+        needed = f"(flag NOT IN ('low', 'high') AND isfinite(value)) OR {missing_results.SUSPECT}"
+        result = f"flag, if({needed}, value, NULL)" if feed.numbers else "NULL, NULL"
+        columns = f"patient, code, time, unfinished, late, {result}, {count}"
+        self.db.execute(f"INSERT INTO facts SELECT {columns} FROM found {grouping}")
+
+
+def _parts(feed: Feed) -> list[str]:
+    """SQL for all that makes a kind of row: the parts of its code, its unit and its result."""
+    return [*feed.code, feed.unit, feed.result]
+
+
+def _distinct_rows(table: pa.Table) -> tuple[np.ndarray, list[tuple[Any, ...]]]:
+    """Each row's position among the distinct rows, and those, in order of their first appearance."""
+    positions = np.zeros(len(table), np.int64)
+    for column in table.columns:
+        if column.null_count < len(column):
+            coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+            positions = pd.factorize(positions * len(coded.dictionary) + coded.indices.to_numpy(), size_hint=1)[0]
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(positions), prepend=-1))
+    return positions, list(zip(*table.take(firsts).to_pydict().values(), strict=True))
 
 
 def _with(place: pd.DataFrame, cells: Any, name: str) -> pd.DataFrame:

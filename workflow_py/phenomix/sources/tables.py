@@ -113,9 +113,11 @@ def raw_chunks(
                 kept = np.asarray(pc.is_in(_cleaned(place, chunk, among[0]), wanted))
                 place, chunk = place[kept], chunk.filter(kept)
             cells = pa.table({name: _cleaned(place, chunk, name, name in times) for name in (*required, *optional)})
-            filled = np.any([np.asarray(column.is_valid()) for column in cells.columns], axis=0)
-            if filled.any():
-                yield (place, cells) if filled.all() else (place[filled], cells.filter(filled))
+            if all(column.null_count for column in cells.columns):
+                filled = np.any([np.asarray(column.is_valid()) for column in cells.columns], axis=0)
+                place, cells = place[filled], cells.filter(filled)
+            if len(cells):
+                yield place, cells
 
 
 def raw_table(

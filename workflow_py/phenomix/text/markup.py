@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from phenomix.io.cells import buffers
+
 BLOCKS = "address article blockquote br dd div dl dt footer h1 h2 h3 h4 h5 h6 header hr li ol p pre section table tr ul"
 INLINE = "a b body em font html i span strong sub sup td th u"
 UNSEEN = ("script", "style", "title", "xml")
@@ -29,14 +31,6 @@ def plain_text(note: str) -> str:
 def as_column(notes: list[str]) -> Any:
     """Python's text, which may hold half of a surrogate pair, as Arrow's."""
     return pa.array([note.encode(errors="replace") for note in notes], pa.large_binary()).cast(pa.large_string())
-
-
-def buffers(notes: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The bytes of an Arrow array of large strings, and where each note starts and the last ends."""
-    if not len(notes):
-        return np.zeros(0, np.uint8), np.zeros(1, np.int64)
-    offsets = np.frombuffer(notes.buffers()[1], np.int64)[notes.offset :][: len(notes) + 1]
-    return np.frombuffer(notes.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
 
 
 def plain_column(notes: Any) -> Any:

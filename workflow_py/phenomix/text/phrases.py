@@ -60,7 +60,7 @@ def _collocations(found: Mentions, patients: np.ndarray) -> Pairs:
 
     n_with_pair = np.diff(pair_counts.indptr)
     share_of_pair, shares_of_words = pair_counts.sum(axis=1) / len(word), word_counts.sum(axis=1)[parts] / len(word)
-    fixed = (n_with_pair >= MIN_PATIENTS) & (_npmi(share_of_pair, *shares_of_words.T) >= MIN_ASSOCIATION)
+    fixed = (n_with_pair >= MIN_PATIENTS) & (npmi(share_of_pair, *shares_of_words.T) >= MIN_ASSOCIATION)
     chosen = np.flatnonzero(fixed)[np.argsort(-n_with_pair[fixed], kind="stable")][:MOST_CANDIDATES]
     return Pairs(words, parts[chosen], word_counts, pair_counts[chosen])
 
@@ -69,7 +69,7 @@ def _counts(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sp
     return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape=shape)
 
 
-def _npmi(joint: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def npmi(joint: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Normalised pointwise mutual information (Bouma 2009): log(p(x, y) / (p(x) p(y))) / -log p(x, y)."""
     return np.log(joint / (first * second)) / -np.log(joint)
 

@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from phenomix.io.cells import buffers
 from phenomix.io.errors import InputError
 from phenomix.text.lexicon import compile_lexicon, listed_phrases, spell
 from phenomix.text.lists import Lists, read_lists
-from phenomix.text.markup import as_column, buffers, plain_column
+from phenomix.text.markup import as_column, plain_column
 from phenomix.text.plain import tokenise_column
 from phenomix.text.tokens import PREFIXES, split_token
 
