@@ -24,6 +24,10 @@ rule all:
         rules.review_kit.output,
 
 
+onstart:
+    start_job_server()
+
+
 onsuccess:
     record_provenance()
     report_left_out()

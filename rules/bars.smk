@@ -17,6 +17,7 @@ rule bars_cell:
         sweeps=f"--sweeps {BARS['sweeps']}" if BARS["sweeps"] else "",
         seed=config["seed"],
         code=lambda wildcards: code_hash("study.ss3m.bars", MODELS[wildcards.model].module),
+    priority: LONG
     threads: 1
     resources:
         mem_mb=memory(500 + BARS["n_patients"] / 100),

@@ -1,11 +1,14 @@
 """Checks the settings, and names what every stage shares."""
 
+import atexit
 import math
 import shlex
 import sys
+from contextlib import ExitStack
 
 from snakemake.exceptions import WorkflowError
 
+from phenomix.cli.job_server import job_server
 from phenomix.io.errors import InputError
 from phenomix.study import provenance, settings
 from phenomix.study.fingerprint import code_hash
@@ -15,10 +18,13 @@ try:
 except InputError as error:
     raise WorkflowError(str(error)) from None
 
-PHENOMIX = f"{shlex.quote(sys.executable)} -m phenomix"
+PHENOMIX = f"{shlex.quote(sys.executable)} -m phenomix.cli.job"
 OUT = f"results/{config['cohort']}"
 PREPARED = f"{OUT}/data"
 EVENTS, LABELS, SPLIT = (f"{PREPARED}/{name}" for name in ("events.parquet", "labels.csv", "split.csv"))
+
+# Priorities, so that no core waits at the end: first what others wait for, then the long jobs, and last the figures.
+FIRST, LONG, SHORT = 3, 2, 1
 
 
 def code(*modules):
@@ -39,6 +45,14 @@ def threads_by_size(wildcards, input):
     # A dry run has no inputs yet. A real one asks again when the job is ready.
     size = sum(path.stat().st_size for path in map(Path, input) if path.exists())
     return min(1 + size // (10 << 20), config["max_threads"])
+
+
+def start_job_server():
+    """Saves each small job the time to import its libraries. A cluster's jobs must stay within their allocations."""
+    if workflow.local_exec:
+        until_exit = ExitStack()
+        until_exit.enter_context(job_server())
+        atexit.register(until_exit.close)
 
 
 def record_provenance():

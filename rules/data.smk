@@ -12,6 +12,7 @@ rule simulate_hospital:
         **config["hospital"],
         seed=config["seed"],
         code=code("simulate.hospital"),
+    priority: FIRST
     threads: 1
     resources:
         mem_mb=memory(500 + config["hospital"]["tokens_per_patient"] / 4),
@@ -39,6 +40,7 @@ rule prepare:
         prepared=lambda wildcards, output: Path(output[0]).parent,
         seed=config["seed"],
         code=code("sources.prepare"),
+    priority: FIRST
     threads: threads_by_size
     resources:
         mem_mb=memory(2500, 0.1),
@@ -60,6 +62,7 @@ rule draw_labels:
         seed=config["seed"],
         code=code("study.ss3m.labelled"),
     localrule: True
+    priority: FIRST
     threads: 1
     resources:
         mem_mb=memory(400, 50),

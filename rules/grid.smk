@@ -53,6 +53,7 @@ rule cell:
         options=cell_options,
         seed=config["seed"],
         code=lambda wildcards: code_hash("study.ss3m.cell", MODELS[Cell.parse(wildcards.cell).model].module),
+    priority: SHORT
     threads: cell_threads
     resources:
         mem_mb=memory(800, 60),
@@ -68,7 +69,7 @@ use rule cell as ss3m_cell with:
         model=f"{OUT}/cells/{{cell}}.model",
     wildcard_constraints:
         cell=rf"({'|'.join(SAMPLERS)})-P\d+-\d+",
-    priority: 1  # The longest jobs start first, so that none runs alone at the end.
+    priority: LONG
 
 
 rule tables:
@@ -87,7 +88,8 @@ rule tables:
         bootstrap=config["bootstrap"],
         seed=config["seed"],
         code=code("study.ss3m.tables"),
-    threads: min(2, config["max_threads"])
+    priority: SHORT
+    threads: threads_by_size
     resources:
         mem_mb=memory(800, 5),
         runtime=minutes(10, 0.1),

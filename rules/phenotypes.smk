@@ -19,6 +19,7 @@ rule mc3m:
         sweeps=sweeps_option("mc3m"),
         seed=config["seed"],
         code=code("study.ss3m.cell", MODELS["mc3m"].module),
+    priority: LONG
     threads: threads_by_size
     resources:
         mem_mb=memory(800, 60),
@@ -39,6 +40,7 @@ rule coherence:
         f"{OUT}/logs/coherence.log",
     params:
         code=code("study.ss3m.coherence"),
+    priority: SHORT
     threads: 1
     resources:
         mem_mb=memory(600, 30),

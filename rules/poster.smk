@@ -48,6 +48,7 @@ rule pima_fits:
         peers=peers_option,
         seed=config["seed"],
         code=code("study.poster.pima"),
+    priority: SHORT
     threads: 1
     resources:
         mem_mb=by_program(500, 4000),
@@ -91,6 +92,7 @@ rule latent_class_fits:
         peers=peers_option,
         seed=config["seed"],
         code=code("study.poster.comparison"),
+    priority: SHORT
     threads: 1
     resources:
         mem_mb=by_program(500 + config["latent_class"]["n_patients"] / 500, 4000, 50),
@@ -128,6 +130,7 @@ rule latent_class_agenda:
         patients=config["latent_class"]["n_patients"],
         seed=config["seed"],
         code=code("study.poster.agenda"),
+    priority: SHORT
     threads: 1
     resources:
         mem_mb=memory(500 + config["latent_class"]["n_patients"] / 500),
