@@ -7,16 +7,20 @@ lies at and between the cases' scores, which one sparse product gives for every 
 import numpy as np
 from scipy.sparse import csr_array
 
-BLOCK = 128  # Resamples at a time, to stay in the cache.
+BLOCK_SIZE = 1 << 17  # Weights at a time, to stay in the cache,
+NARROWEST = 128  # but of at least this many resamples, to repay the pass over the patients.
 
 
 def resamples(n_patients: int, n_resamples: int, seed: int) -> list[np.ndarray]:
     """Blocks of weights, patients by resamples. The very first column is the sample itself."""
     rng = np.random.default_rng(seed)
-    weights = np.ones((n_resamples + 1, n_patients), dtype=np.float32)
+    weights = np.ones(
+        (n_resamples + 1, n_patients), dtype=np.int32
+    )  # NumPy accumulates these four times as fast as floats.
     for row in weights[1:]:
         row[:] = np.bincount(rng.integers(n_patients, size=n_patients), minlength=n_patients)
-    return [weights[start : start + BLOCK].T.copy() for start in range(0, len(weights), BLOCK)]
+    width = max(NARROWEST, BLOCK_SIZE // n_patients)
+    return [weights[start : start + width].T.copy() for start in range(0, len(weights), width)]
 
 
 def areas(truth: np.ndarray, scores: np.ndarray, weights: list[np.ndarray]) -> np.ndarray:
@@ -30,23 +34,22 @@ def areas(truth: np.ndarray, scores: np.ndarray, weights: list[np.ndarray]) -> n
     control_slot = levels.searchsorted(-scores[control], "left") + levels.searchsorted(-scores[control], "right")
 
     def tally(slot: np.ndarray, patient: np.ndarray, n_slots: int) -> csr_array:
-        return csr_array((np.ones(len(slot), dtype=np.float32), (slot, patient)), shape=(n_slots, len(truth)))
+        return csr_array((np.ones(len(slot), dtype=np.int32), (slot, patient)), shape=(n_slots, len(truth)))
 
-    cases_at, controls_at = (
-        tally(case_level, case[0], len(levels)),
-        tally(control_slot, control[0], 2 * len(levels) + 1),
-    )
-    blocks = []
-    for block in weights:
-        cases = cases_at @ block
-        true_positives = cases.cumsum(axis=0, dtype=float)
-        controls = (controls_at @ block).cumsum(axis=0, dtype=float)
-        above, false_positives = controls[:-1:2], controls[1::2]
-        n_cases = np.where((true_positives[-1] > 0) & (controls[-1] > 0), true_positives[-1], np.nan)
-        auroc = 1 - (cases * (above + false_positives)).sum(axis=0) / (2 * n_cases * controls[-1])
-        auprc = (cases * true_positives / np.maximum(true_positives + false_positives, 1)).sum(axis=0) / n_cases
-        blocks.append([auroc, auprc])
-    return np.hstack(blocks)
+    cases_at = tally(case_level, case[0], len(levels))
+    controls_at = tally(control_slot, control[0], 2 * len(levels) + 1)
+    return np.hstack([_areas_of_counts(cases_at @ block, controls_at @ block) for block in weights])
+
+
+def _areas_of_counts(cases: np.ndarray, controls: np.ndarray) -> np.ndarray:
+    """From the cases at each level and the controls in each slot, with a column for each resample."""
+    true_positives, controls = cases.cumsum(axis=0, dtype=np.int32), controls.cumsum(axis=0, dtype=np.int32)
+    above, false_positives, cases = controls[:-1:2], controls[1::2], cases.astype(float)
+    n_cases = np.where((true_positives[-1] > 0) & (controls[-1] > 0), true_positives[-1], np.nan)
+    # A control that ties with a case counts as half of a pair in the wrong order.
+    wrong_pairs = np.einsum("ij,ij->j", cases, above + false_positives) / 2
+    precision = true_positives / np.maximum(true_positives + false_positives, 1)
+    return np.array([1 - wrong_pairs / (n_cases * controls[-1]), np.einsum("ij,ij->j", cases, precision) / n_cases])
 
 
 def interval(draws: np.ndarray) -> np.ndarray:
@@ -56,5 +59,8 @@ def interval(draws: np.ndarray) -> np.ndarray:
     again. In a macro average the noise cancels and this does not, so plain percentiles can miss every time. They are
     moved back by the resamples' bias to centre them, and stretched by as much again towards the population's value.
     """
-    bias = np.nanmean(draws[1:]) - draws[0]
-    return (np.nanpercentile(draws[1:], [2.5, 97.5]) - bias - [max(bias, 0), min(bias, 0)]).clip(0, 1)
+    resampled = draws[1:][~np.isnan(draws[1:])]
+    if not len(resampled):
+        return np.full(2, np.nan)
+    bias = resampled.mean() - draws[0]
+    return (np.percentile(resampled, [2.5, 97.5]) - bias - [max(bias, 0), min(bias, 0)]).clip(0, 1)
