@@ -12,11 +12,11 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from phenomix import MC3M, SS3M, InputError
-from phenomix.report.wordclouds import phenotype_cloud, top_tokens
+from phenomix.report.wordclouds import Phenotypes
 from phenomix.study.expert_review.kit import write_kit
 from phenomix.study.expert_review.ratings import QUESTIONS, read_ratings, write_figure3
 from phenomix.study.ss3m.bars import simulate_bars
-from phenomix.study.ss3m.coherence import npmi
+from phenomix.study.ss3m.coherence import mean_npmi
 
 CONDITIONS = ["Asthma", "Sjögren <script>", "=1+1"]
 
@@ -132,18 +132,18 @@ def test_a_spoilt_file_is_named(review, key, tmp_path, spoil, message):
 
 def test_npmi_runs_from_never_together_to_always():
     a, b = np.array([1, 1, 0, 0]), np.array([1, 0, 1, 0])
-    assert [npmi(np.c_[a, other]) for other in (1 - a, b, a)] == pytest.approx([-1, 0, 1])
-    assert npmi(np.c_[a, [1, 1, 1, 0], 0 * a]) == pytest.approx(np.log(0.5 / 0.375) / np.log(2))
+    assert [mean_npmi(np.c_[a, other]) for other in (1 - a, b, a)] == pytest.approx([-1, 0, 1])
+    assert mean_npmi(np.c_[a, [1, 1, 1, 0], 0 * a]) == pytest.approx(np.log(0.5 / 0.375) / np.log(2))
 
 
 def test_a_cloud_has_the_papers_colours_and_no_rare_token(models, monkeypatch):
     model = models["ss3m"]
 
     def main_colours():
-        bands = np.split(np.asarray(phenotype_cloud(model, "Asthma").convert("RGB"), dtype=int), 3)
+        bands = np.split(np.asarray(Phenotypes(model).cloud("Asthma").convert("RGB"), dtype=int), 3)
         return [band.sum(axis=(0, 1)).argmax() if band.min() < 200 else None for band in bands]
 
     assert main_colours() == [0, 1, 2]
     monkeypatch.setattr(model, "vocabulary_", model.vocabulary_.assign(rare=model.vocabulary_["source"] == "labs"))
-    assert top_tokens(model, "Asthma", "labs").empty
+    assert Phenotypes(model).top_tokens("Asthma", 15)["labs"] == {}
     assert main_colours() == [0, None, 2]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -23,11 +22,12 @@ from phenomix.records.cohort import MIN_PATIENTS, Cohort
 from phenomix.records.labels import Labels
 from phenomix.report import methods, plots
 from phenomix.report.page import render
-from phenomix.report.wordclouds import phenotype_cloud, source_colours, top_tokens
+from phenomix.report.wordclouds import Phenotypes
 
 MOST_CONDITIONS = 100  # With more, a page describes only those that were asked for or reviewed.
 MOST_IN_METHODS = 3  # With more, the methods describe the training of the reviewed ones alone.
 DRIVERS = 10  # Tokens listed for a score, and half as many against it.
+LEAST_WEIGHT = 0.005  # A smaller weight would be printed as 0.00.
 
 
 def write_report(
@@ -176,8 +176,8 @@ def _add_drivers(parts: dict[str, dict[str, Any]], model: CalibratedClassifier) 
         )
         drawn = model.name_tokens_
         part["drivers"] = {
-            "For": tokens[tokens["weight"] > 0].nlargest(DRIVERS, "spread"),
-            "Against": tokens[tokens["weight"] < 0].nsmallest(DRIVERS // 2, "spread"),
+            "For": tokens[tokens["weight"] >= LEAST_WEIGHT].nlargest(DRIVERS, "spread"),
+            "Against": tokens[tokens["weight"] <= -LEAST_WEIGHT].nsmallest(DRIVERS // 2, "spread"),
         }
         part["drawn"] = list(drawn.loc[drawn["condition"] == name, "token"].unique())
         part["prevalence"] = model.prevalence_.loc[name]
@@ -185,22 +185,17 @@ def _add_drivers(parts: dict[str, dict[str, Any]], model: CalibratedClassifier) 
 
 def _about(model: Any, names: Sequence[str], everything: bool) -> dict[str, Any]:
     """The phenotypes and settings. Convergence is shown only where the sampler's draws are themselves the result."""
-    # A model builds these tables anew each time it is asked.
-    tables = SimpleNamespace(phenotypes_=model.phenotypes_, vocabulary_=model.vocabulary_)
-    colours, own = source_colours(tables.phenotypes_), next(iter(tables.phenotypes_.values())).index
-    unlabelled = [name for name in own if name not in model.conditions_ and everything]
+    phenotypes = Phenotypes(model)
+    unlabelled = [name for name in phenotypes.names if name not in model.conditions_ and everything]
     sampler = model.ss3m_ if isinstance(model, CalibratedClassifier) else model
     settings = sampler.get_params() | {name: value for name, value in model.get_params().items() if value is not None}
     about = {
         "kind": type(model).__name__,
-        "colours": colours,
+        "colours": phenotypes.colours,
         "unlabelled": unlabelled,
         "phenotypes": {
-            name: {
-                "cloud": phenotype_cloud(tables, name),
-                "ranked": {source: top_tokens(tables, name, source, 10).to_dict() for source in colours},
-            }
-            for name in own.intersection([*names, *unlabelled])
+            name: {"cloud": phenotypes.cloud(name), "ranked": phenotypes.top_tokens(name, 10)}
+            for name in phenotypes.names.intersection([*names, *unlabelled])
         },
         # The encoder and the sampling may be given as paths, and the methods say what they were.
         "settings": {name: value for name, value in settings.items() if name not in (*UNSTORED, "encoder", "sampling")},

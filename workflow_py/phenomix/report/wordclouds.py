@@ -1,14 +1,16 @@
 """A phenotype as a stack of word clouds, one for each source. A token held by fewer than 11 patients is never shown."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from itertools import cycle
 from pathlib import Path
-from typing import Any
 
 import matplotlib
-import pandas as pd
+import numpy as np
 from PIL import Image
 from wordcloud import WordCloud
+
+from phenomix.models.protocol import TopicModel
 
 PAPER_COLOURS = {"notes": "#b3202c", "labs": "#1b7837", "medications": "#1f4fa8"}
 OTHER_COLOURS = ("#6a3d9a", "#b15900", "#0b7285", "#4d4d4d", "#a61e6d")
@@ -18,30 +20,44 @@ WIDTH, HEIGHT, SCALE = 200, 64, 2.5
 LONGEST = 36  # A longer name would fit at no readable size.
 
 
-def source_colours(sources: Iterable[str]) -> dict[str, str]:
+class Phenotypes:
+    """A model's phenotypes as they may be shown, which is without their rare tokens."""
+
+    def __init__(self, model: TopicModel) -> None:
+        tables, common = model.phenotypes_, model.vocabulary_[~model.vocabulary_["rare"]]
+        self.colours = _source_colours(tables)
+        self.names = next(iter(tables.values())).index
+        self._tables = {
+            source: tables[source][common.loc[common["source"] == source, "token"]] for source in self.colours
+        }
+
+    def top_tokens(self, phenotype: str, n_tokens: int) -> dict[str, dict[str, float]]:
+        """For each source, the probabilities of the phenotype's likeliest tokens."""
+        top = {}
+        for source, table in self._tables.items():
+            probabilities = table.to_numpy()[self.names.get_loc(phenotype)]
+            best = np.argsort(-probabilities, kind="stable")[:n_tokens]
+            top[source] = dict(zip(table.columns[best], probabilities[best].tolist(), strict=True))
+        return top
+
+    def cloud(self, phenotype: str, n_tokens: int = 15) -> Image.Image:
+        """Within a source, a likelier token is larger."""
+        height = int(HEIGHT * SCALE)
+        stack = Image.new("RGB", (int(WIDTH * SCALE), height * len(self.colours)), "white")
+        for row, (source, tokens) in enumerate(self.top_tokens(phenotype, n_tokens).items()):
+            weights: dict[str, float] = defaultdict(float)
+            for token in sorted(filter(tokens.get, tokens)):
+                weights[_shorten(token)] += tokens[token]
+            if weights:
+                stack.paste(_cloud(weights, self.colours[source]), (0, row * height))
+        return stack.quantize(64, Image.Quantize.FASTOCTREE)  # A quarter of the bytes in a page.
+
+
+def _source_colours(sources: Iterable[str]) -> dict[str, str]:
     """Notes red, labs green and medications blue, as in the paper and in its order; then any other source."""
     sources = set(sources)
     others = zip(sorted(sources - set(PAPER_COLOURS)), cycle(OTHER_COLOURS))
     return {source: colour for source, colour in PAPER_COLOURS.items() if source in sources} | dict(others)
-
-
-def top_tokens(model: Any, phenotype: str, source: str, n_tokens: int = 15) -> pd.Series:
-    """The probabilities of the phenotype's likeliest tokens, among those that may be shown."""
-    vocabulary = model.vocabulary_
-    shown = vocabulary.loc[(vocabulary["source"] == source) & ~vocabulary["rare"], "token"]
-    return model.phenotypes_[source].loc[phenotype].reindex(shown).nlargest(n_tokens)
-
-
-def phenotype_cloud(model: Any, phenotype: str, n_tokens: int = 15) -> Image.Image:
-    """Draw one row of `model.phenotypes_`. Within a source, a likelier token is larger."""
-    colours = source_colours(model.phenotypes_)
-    height = int(HEIGHT * SCALE)
-    stack = Image.new("RGB", (int(WIDTH * SCALE), height * len(colours)), "white")
-    for row, (source, colour) in enumerate(colours.items()):
-        tokens = top_tokens(model, phenotype, source, n_tokens)
-        if (tokens > 0).any():
-            stack.paste(_cloud(tokens[tokens > 0].groupby(_shorten).sum(), colour), (0, row * height))
-    return stack.quantize(64, Image.Quantize.FASTOCTREE)  # A quarter of the bytes in a page.
 
 
 def _shorten(token: str) -> str:
@@ -50,7 +66,7 @@ def _shorten(token: str) -> str:
     return token if len(token) <= LONGEST else f"{token[: half - 1]}\N{HORIZONTAL ELLIPSIS}{token[-half:]}"
 
 
-def _cloud(weights: pd.Series, colour: str) -> Image.Image:
+def _cloud(weights: dict[str, float], colour: str) -> Image.Image:
     cloud = WordCloud(
         font_path=str(FONT),
         width=WIDTH,
@@ -64,4 +80,4 @@ def _cloud(weights: pd.Series, colour: str) -> Image.Image:
         color_func=lambda *_, **__: colour,
         random_state=0,
     )
-    return cloud.generate_from_frequencies(weights.to_dict()).to_image()
+    return cloud.generate_from_frequencies(weights).to_image()

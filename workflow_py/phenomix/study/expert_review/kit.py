@@ -8,19 +8,17 @@ import numpy as np
 import pandas as pd
 
 from phenomix.io.tables import write_table
-from phenomix.models.store import load
 from phenomix.report.page import image, render
-from phenomix.report.wordclouds import phenotype_cloud, source_colours
 from phenomix.study.results import data_name
 from phenomix.study.ss3m.cloud_figures import compared
 
 
 def write_kit(files: dict[str, Path], prepared: Path, seed: int, folder: Path) -> None:
     """Write kit.html and keys/<kit>.csv. Items are named after the kit, so answers cannot meet another kit's key."""
-    models = {name: load(file) for name, file in files.items()}
-    shown = [(model, name) for model, names in compared(models["ss3m"], models["mc3m"], seed).items() for name in names]
+    phenotypes, names = compared(files, seed)
+    shown = [(model, name) for model in names for name in names[model]]
     shown = [shown[at] for at in np.random.default_rng([seed, 1]).permutation(len(shown))]
-    clouds = [image(phenotype_cloud(models[model], name)) for model, name in shown]
+    clouds = [image(phenotypes[model].cloud(name)) for model, name in shown]
     kit = "kit" + hashlib.sha256(repr((shown, clouds)).encode()).hexdigest()[:6]
     key = pd.DataFrame(shown, columns=["model", "phenotype"]).assign(data=data_name(prepared))
     key.insert(0, "item", [f"{kit}-{number}" for number in range(1, len(key) + 1)])
@@ -33,7 +31,7 @@ def write_kit(files: dict[str, Path], prepared: Path, seed: int, folder: Path) -
         {"id": item, "cloud": cloud, "sealed": _seal(label.ljust(length), item)}
         for item, cloud, label in zip(key["item"], clouds, labels, strict=True)
     ]
-    colours = source_colours(models["ss3m"].phenotypes_)
+    colours = phenotypes["ss3m"].colours
     render("review_kit.html", folder / "kit.html", kit=kit, items=items, data=data_name(prepared), colours=colours)
 
 

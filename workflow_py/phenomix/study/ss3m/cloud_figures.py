@@ -8,21 +8,21 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from phenomix.io.output import atomic_folder
-from phenomix.models.protocol import TopicModel
 from phenomix.models.store import load
-from phenomix.report.wordclouds import FONT, phenotype_cloud
+from phenomix.report.wordclouds import FONT, Phenotypes
 from phenomix.study.results import read_result
-from phenomix.study.ss3m.coherence import phenotype_names
 from phenomix.study.ss3m.grid import MODELS
 
 COLUMNS, TITLE, GAP, FOOT = 4, 64, 24, 44  # The last three in pixels.
 
 
-def compared(ss3m: TopicModel, mc3m: TopicModel, seed: int) -> dict[str, list[str]]:
-    """SS3M's labelled phenotypes, and as many of MC3M's chosen at random."""
-    names = phenotype_names(mc3m)
+def compared(files: dict[str, Path], seed: int) -> tuple[dict[str, Phenotypes], dict[str, list[str]]]:
+    """Each model's phenotypes, and those to show: SS3M's labelled ones, and as many of MC3M's at random."""
+    ss3m = load(files["ss3m"])
+    phenotypes = {"ss3m": Phenotypes(ss3m), "mc3m": Phenotypes(load(files["mc3m"]))}
+    names = phenotypes["mc3m"].names
     chosen = np.random.default_rng(seed).permutation(len(names))[: len(ss3m.conditions_)]
-    return {"ss3m": list(ss3m.conditions_), "mc3m": list(names[np.sort(chosen)])}
+    return phenotypes, {"ss3m": list(ss3m.conditions_), "mc3m": list(names[np.sort(chosen)])}
 
 
 def sheet(panels: list[tuple[str, Image.Image]], data: str) -> Image.Image:
@@ -41,14 +41,13 @@ def sheet(panels: list[tuple[str, Image.Image]], data: str) -> Image.Image:
 
 
 def write_clouds(files: dict[str, Path], coherence: Path, seed: int, folder: Path) -> None:
-    models = {name: load(file) for name, file in files.items()}
-    shown = compared(models["ss3m"], models["mc3m"], seed)
+    phenotypes, shown = compared(files, seed)
     table = read_result(coherence)
     npmi = table.set_index(["model", "phenotype"])["npmi"].fillna(-1).to_dict()
 
     @cache
     def panel(model: str, phenotype: str) -> tuple[str, Image.Image]:
-        return f"{MODELS[model].title}: {phenotype}", phenotype_cloud(models[model], phenotype)
+        return f"{MODELS[model].title}: {phenotype}", phenotypes[model].cloud(phenotype)
 
     # The paper's Figure 4 has phenotypes that its experts rated highly. Ours has those of the highest coherence.
     best = {model: sorted(names, key=lambda name: -npmi[model, name])[:COLUMNS] for model, names in shown.items()}

@@ -1,6 +1,6 @@
 """Automatic coherence: do a phenotype's likeliest tokens occur together in patients that the fit did not see?
 
-NPMI is log(p(a, b) / (p(a) p(b))) / -log p(a, b), from -1 (never together) through 0 (independent) to 1 (always).
+NPMI runs from -1 (never together) through 0 (independent) to 1 (always).
 """
 
 from pathlib import Path
@@ -12,42 +12,37 @@ from phenomix.io.tables import write_table
 from phenomix.models.protocol import TopicModel
 from phenomix.models.store import load
 from phenomix.records.cohort import Cohort
-from phenomix.report.wordclouds import top_tokens
+from phenomix.report.wordclouds import Phenotypes
 from phenomix.study.results import data_name
 from phenomix.study.ss3m.cell import split_cohort
+from phenomix.text.phrases import npmi
 
 N_TOKENS = 10  # From each source: the usual number for topic coherence.
 
 
-def npmi(present: np.ndarray) -> float:
+def mean_npmi(present: np.ndarray) -> float:
     """The mean over pairs of columns of a 0/1 matrix of patients by tokens. A token that nobody has is left out."""
     present = present[:, present.any(axis=0)].astype(float)
     if present.shape[1] < 2:
         return np.nan
     joint = present.T @ present / len(present)
     first, second = np.triu_indices(len(joint), 1)
-    both, expected = joint[first, second], joint[first, first] * joint[second, second]
+    both, alone = joint[first, second], joint.diagonal()
     with np.errstate(divide="ignore", invalid="ignore"):
         # Tokens that everybody has say nothing about each other.
-        return float(np.select([both == 0, both == 1], [-1, 0], np.log(both / expected) / -np.log(both)).mean())
+        return float(np.select([both == 0, both == 1], [-1, 0], npmi(both, alone[first], alone[second])).mean())
 
 
 def coherence(model: TopicModel, cohort: Cohort) -> pd.Series:
     present = (cohort.matrix(model.vocabulary_) > 0).tocsc()
     column = {pair: at for at, pair in enumerate(model.vocabulary_[["source", "token"]].itertuples(index=False))}
-    scores = {}
-    for phenotype in phenotype_names(model):
-        top = [
-            column[source, token]
-            for source in model.phenotypes_
-            for token in top_tokens(model, phenotype, source, N_TOKENS).index
-        ]
-        scores[phenotype] = npmi(present[:, top].toarray())
+    phenotypes, scores = Phenotypes(model), {}
+    for name in phenotypes.names:
+        top = phenotypes.top_tokens(name, N_TOKENS)
+        scores[name] = mean_npmi(
+            present[:, [column[source, token] for source in top for token in top[source]]].toarray()
+        )
     return pd.Series(scores, name="npmi").rename_axis("phenotype")
-
-
-def phenotype_names(model: TopicModel) -> pd.Index:
-    return next(iter(model.phenotypes_.values())).index
 
 
 def write_coherence(files: dict[str, Path], prepared: Path, output: Path) -> None:
