@@ -1,4 +1,4 @@
-"""The tables of docs/onset.md. Run as: python benchmarks/onset.py [studies a scenario | gibleed]."""
+"""The tables of docs/results/onset.md. Run as: python benchmarks/onset.py [studies a scenario | gibleed]."""
 
 import logging
 import os

@@ -9,7 +9,6 @@ from click.testing import CliRunner
 from models.themes import simulate
 
 from phenomix import MC3M, Cohort, Phenotyper, load
-from phenomix.charts import scores
 from phenomix.cli.main import main
 
 EVENTS, TRUTH = simulate(200)
@@ -28,7 +27,7 @@ def run(*arguments):
 
 
 def test_the_commands_give_what_python_gives(monkeypatch, tmp_path):
-    monkeypatch.setattr(scores, "BATCH", 64)
+    monkeypatch.setattr("phenomix.models.source_check.BATCH", 64)
     assert run(*FIT, "--seed", "3", "-o", "model").exit_code == 0
     assert run("predict", "model", "events.csv", "-o", "scores.parquet").exit_code == 0
     cohort = Cohort.from_events(EVENTS)
@@ -116,3 +115,13 @@ def test_help_loads_no_heavy_library():
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "predict" in loaded and not {"numpy", "pandas", "snakemake"} & set(loaded)
+
+
+def test_scoring_loads_nothing_that_only_fitting_needs():
+    run(*FIT, "--sweeps", "4", "-o", "model")
+    arguments = ["predict", "model", "events.csv", "-o", "scores.csv"]
+    code = f"from phenomix.cli.main import main; main({arguments}, standalone_mode=False)"
+    code += "; import sys; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "scipy.sparse" in loaded
+    assert not {"scipy.special", "sklearn", "duckdb", "phenomix.models.phenotyper.learners"} & set(loaded)

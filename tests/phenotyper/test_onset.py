@@ -163,7 +163,7 @@ def test_the_commands_and_the_docs_example(model, table, tmp_path, monkeypatch):
         return pd.read_csv(line.split()[-1], dtype={"patient_id": str}, index_col="patient_id")
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("phenomix.charts.scores.BATCH", 300)
+    monkeypatch.setattr("phenomix.models.source_check.BATCH", 300)
     model.save("model")
     EVENTS.to_parquet("events.parquet")
     ONSETS[:12].dt.strftime("%d %b %Y").rename("Onset date").to_csv("reviewed.csv")

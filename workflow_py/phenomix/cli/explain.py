@@ -13,22 +13,16 @@ from phenomix.cli import chart_options, fit_options, options
 @click.argument("events", type=options.FILE)
 @click.option("--patient", required=True, help="The patient's id.")
 @chart_options.condition
-@click.option("--top", type=click.IntRange(min=1), default=10, show_default=True, help="Tokens to name on each side.")
+@click.option("--top", type=click.IntRange(min=1), default=10, show_default=True, help="How many to name on each side.")
 @options.threads
 @options.source_check
 def explain(
     model: Path, events: Path, patient: str, condition: str | None, top: int, threads: int | None, source_check: bool
 ) -> None:
-    """Show the tokens for and against a patient's score."""
+    """Show the words, codes and drugs for and against a patient's score."""
     from phenomix.charts import explanation
 
-    rows = explanation.explain(
-        fit_options.scorer(model, threads, source_check),
-        events,
-        patient,
-        condition,
-        top,
-    )
+    rows = explanation.explain(fit_options.scorer(model, threads, source_check), events, patient, condition, top)
     log_odds = rows["contribution"].sum()
     click.echo("log-odds  count  token")
     for source, token, count, contribution in rows.astype(object).fillna("").itertuples(index=False):

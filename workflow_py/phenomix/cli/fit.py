@@ -40,7 +40,8 @@ def _part(context: click.Context, option: click.Option, given: str) -> tuple[int
     metavar="[FILE=]random|case-control|by-score",
     multiple=True,
     callback=_sampling,
-    help="How your own labelled charts were chosen, for all files or for one. Our sheets record it themselves.",
+    help="How your own labelled charts were chosen, for all files or for one. "
+    "Sheets from next-charts and review record it themselves.",
 )
 @click.option(
     "--seeds", type=options.FILE, help="Words, codes or drugs for each condition: condition, token[, source]."
@@ -55,16 +56,26 @@ def _part(context: click.Context, option: click.Option, given: str) -> tuple[int
 )
 @click.option("--encoder", metavar="DIR|none", help="The text encoder.  [default: that of `phenomix download`]")
 @click.option("--split", type=options.FILE, help="Fit the training patients alone.")
-@fit_options.prevalence("A known prevalence, in place of the estimate. May be repeated.")
+@fit_options.prevalence("A known prevalence, such as 0.03 or 3%, in place of the estimate. May be repeated.")
 @click.option(
     "--defining-codes",
     type=click.Choice(["auto", "hide", "use"]),
     default="auto",
-    help="The codes that `prepare` made labels from.  [default: hidden if the labels may come from them]",
+    help="Whether to hide the codes that `prepare` made labels from.  "
+    "[default: auto, which hides them if the labels may come from them]",
 )
-@click.option("--phenotypes", type=click.IntRange(min=1), help="Phenotypes in all.  [default: chosen from the data]")
+@click.option(
+    "--phenotypes",
+    type=click.IntRange(min=1),
+    help="The number of phenotypes, labelled or not.  [default: chosen from the data]",
+)
 @click.option("--sweeps", type=click.IntRange(min=1), help="Sweeps of the sampler.  [default: 100]")
-@click.option("--coded", metavar="SOURCE", multiple=True, help="A further source whose tokens cannot be names.")
+@click.option(
+    "--coded",
+    metavar="SOURCE",
+    multiple=True,
+    help="A further source of codes or drugs, whose rare entries the model may keep. May be repeated.",
+)
 @click.option("--cues", type=options.FILE, help="More cues, phrases or abbreviations for reading notes, in TOML.")
 @click.option("--part", metavar="K/N", default="1/1", callback=_part, help="Fit the Kth of N parts of a phenome.")
 @options.threads

@@ -12,7 +12,11 @@ if TYPE_CHECKING:
     from phenomix import Phenotyper
 
 conditions_option = click.option(
-    "--condition", "conditions", metavar="NAME", multiple=True, help="May be repeated.  [default: all of the model's]"
+    "--condition",
+    "conditions",
+    metavar="NAME",
+    multiple=True,
+    help="Only this condition. May be repeated.  [default: all of the model's]",
 )
 
 
@@ -45,16 +49,15 @@ def onset(
     Every patient gets a date, which supposes that they have the condition. The probability says whether they do.
     """
     from phenomix import Cohort
-    from phenomix.charts.scores import BATCH
     from phenomix.io.tables import write_chunks
     from phenomix.models.phenotyper.onset.table import describe
-    from phenomix.models.source_check import checked_batches
+    from phenomix.models.source_check import batches, checked_batches
 
     fitted = load_phenotyper(model, threads, source_check)
     names = list(conditions) or fitted.conditions_
     learning = dates or not fitted.onsets_.keys() >= set(names)  # That takes the whole cohort at once.
-    cohorts = [Cohort.from_events(events)] if learning else Cohort.batches(events, BATCH)
-    tables = (fitted.predict_onset(cohort, names, dates or None) for cohort in checked_batches(fitted, cohorts))
+    cohorts = checked_batches(fitted, [Cohort.from_events(events)]) if learning else batches(fitted, events, dated=True)
+    tables = (fitted.predict_onset(cohort, names, dates or None) for cohort in cohorts)
     kept = (table if above is None else table[table["probability"] > above] for table in tables)
     write_chunks(kept, output)
     for name in () if learning else names:

@@ -41,10 +41,10 @@ def predict(
     import pandas as pd
 
     from phenomix import InputError
-    from phenomix.charts.scores import batches
     from phenomix.io.progress import progress
     from phenomix.io.tables import write_chunks, write_table
     from phenomix.models.protocol import CalibratedClassifier, Classifier, TableModel
+    from phenomix.models.source_check import batches
 
     fitted = fit_options.scorer(model, threads, source_check)
     if isinstance(fitted, TableModel):

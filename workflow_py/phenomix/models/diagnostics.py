@@ -6,7 +6,6 @@ than four draws.
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 MIN_DRAWS = 4  # Each half of a chain needs two for its variance.
 
@@ -42,6 +41,8 @@ def _split(draws: np.ndarray) -> np.ndarray:
 
 def _rank_normalised(chains: np.ndarray) -> np.ndarray:
     """Normal scores of the pooled ranks, with Blom's offset of 3/8."""
+    from scipy.special import ndtri
+
     size = chains.shape[0] * chains.shape[1]
     ranks = pd.DataFrame(chains.reshape(size, -1)).rank().to_numpy()
     return ndtri((ranks - 3 / 8) / (size + 1 / 4)).reshape(chains.shape)

@@ -54,7 +54,7 @@ def from_format_1(record: Record) -> Record:
 def _phenotyper(fitted: dict[str, Any]) -> dict[str, Any]:
     """Format 1 kept no interval, no seeds and no account of the labels, so those are blank."""
     from phenomix.models.phenotyper.accuracy import ACCURACY_COLUMNS
-    from phenomix.models.phenotyper.supervision import Keywords
+    from phenomix.models.phenotyper.conditions import Keywords
 
     classifier, conditions, idf = fitted.pop("readout_"), fitted["ss3m_"].conditions_, fitted["idf_"]
     prevalence = vars(classifier).pop("prevalence_").loc[conditions]

@@ -1,7 +1,7 @@
 """What commands and reports may ask of a fitted model. Each can be tested with `isinstance`."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 import pandas as pd
 
@@ -24,11 +24,14 @@ class TopicModel(Protocol):
     def reader_(self) -> Reader: ...
     @property
     def sources_(self) -> pd.DataFrame: ...
-    @property
-    def phenotypes_(self) -> dict[str, pd.DataFrame]: ...
     def get_params(self) -> dict[str, Any]: ...
     def set_params(self, **params: Any) -> Self: ...
     def transform(self, cohort: Cohort) -> pd.DataFrame: ...
+
+    if TYPE_CHECKING:  # Or `isinstance` would build these tables just to see that they exist.
+
+        @property
+        def phenotypes_(self) -> dict[str, pd.DataFrame]: ...
 
 
 @runtime_checkable
@@ -53,10 +56,13 @@ class CalibratedClassifier(Classifier, Protocol):
     ss3m_: SS3M
     onsets_: dict[str, Any]
 
-    @property
-    def keywords_(self) -> pd.DataFrame: ...
-    @property
-    def stacking_weights_(self) -> pd.DataFrame: ...
+    if TYPE_CHECKING:
+
+        @property
+        def keywords_(self) -> pd.DataFrame: ...
+        @property
+        def stacking_weights_(self) -> pd.DataFrame: ...
+
     def keyword_rule(self, cohort: Cohort, conditions: Sequence[str] | None = None) -> pd.DataFrame: ...
     def predict_onset(
         self, cohort: Cohort, conditions: Sequence[str] | None = None, dates: Source | Sequence[Source] | None = None

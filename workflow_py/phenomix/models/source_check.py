@@ -12,15 +12,16 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
-from scipy.special import bdtr
 
 from phenomix.io.errors import InputError
+from phenomix.io.tables import Source
 from phenomix.models.tfidf import with_values
 from phenomix.records.cohort import Cohort
 from phenomix.text.reader import Reader
 
 log = logging.getLogger(__name__)
 
+BATCH = 5000  # Patients scored at a time.
 # A shortfall stops the scoring only if it is both large and beyond chance. These limits are set by judgement, and
 # tests/models/test_source_check.py holds them to no alarm on random samples of real cohorts.
 CHANCE = 1e-6  # The one-sided binomial p-value. It is tiny because a site may score a patient at a time, all day.
@@ -72,14 +73,21 @@ def check_cohort(model: Checked, cohort: Cohort) -> None:
         tally.report(stop=True)
 
 
-def checked_batches(model: Checked, batches: Iterable[Cohort]) -> Iterator[Cohort]:
+def batches(model: Checked, events: Cohort | Source, dated: bool = False) -> Iterator[Cohort]:
+    """The events to score, a few patients at a time unless they are already in memory."""
+    if isinstance(events, Cohort):
+        return iter([events])
+    return checked_batches(model, Cohort.batches(events, BATCH, dated))
+
+
+def checked_batches(model: Checked, cohorts: Iterable[Cohort]) -> Iterator[Cohort]:
     """The batches, judged together after the last one. If `model.check_sources` is off, a difference only warns.
 
     Meanwhile the model's own check is off. Ids often run by site or year, so one batch alone may be unlike the rest.
     """
     tally = _Tally(model)
     with unchecked(model):
-        for batch in batches:
+        for batch in cohorts:
             cohort = batch.read(model.reader_)
             tally.add(cohort)
             yield cohort
@@ -173,7 +181,7 @@ class _Tally:
     def _too_rare(self, source: str) -> bool:
         n_with, presence = self.seen[source]["patients"], self.expected.at[source, "presence"]
         large = n_with < PRESENCE_RATIO * presence * self.n_patients
-        return bool(large and bdtr(n_with, self.n_patients, min(presence, MAX_PRESENCE)) < CHANCE)
+        return bool(large and _too_few(n_with, self.n_patients, min(presence, MAX_PRESENCE)))
 
     def _unknown_overall(self) -> str | None:
         """For records too short to judge source by source, and for those that have none of the model's sources."""
@@ -188,9 +196,16 @@ def _mostly_unknown(seen: Counter[str], expected: float, ratio: float, where: st
     if seen["entries"] < MIN_ENTRIES:
         return None
     coverage = seen["known"] / seen["entries"]
-    if coverage > ratio * expected or bdtr(int(coverage * seen["trials"]), seen["trials"], expected) >= CHANCE:
+    if coverage > ratio * expected or not _too_few(int(coverage * seen["trials"]), seen["trials"], expected):
         return None
     return f"The model knows only {coverage:.0%} of the tokens in {where}, against {expected:.0%} when it was fitted."
+
+
+def _too_few(n_found: int, n_trials: int, rate: float) -> bool:
+    """Beyond chance, by a one-sided binomial test."""
+    from scipy.special import bdtr
+
+    return bdtr(n_found, n_trials, rate) < CHANCE
 
 
 def _known(cohort: Cohort, source: str, vocabulary: pd.DataFrame, as_source: str) -> np.ndarray:

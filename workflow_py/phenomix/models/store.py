@@ -1,4 +1,4 @@
-"""Model files: a zip archive of one JSON document and the arrays that it names. docs/model-files.md has the format."""
+"""Model files: a zip archive of one JSON document and its arrays. See docs/reference/model-files.md."""
 
 import hashlib
 import json

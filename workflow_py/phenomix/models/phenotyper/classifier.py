@@ -11,10 +11,29 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csc_array
 
+from phenomix import _kernel
 from phenomix.models.phenotyper.features import TOKEN_BLOCKS, Features
-from phenomix.models.phenotyper.learners.base import LinearScore, Scores
 from phenomix.models.store import Stored
+
+
+@dataclass(eq=False)
+class LinearScore(Stored):
+    """A score for each condition: one block of features times `weights`, plus `offset`."""
+
+    block: str
+    weights: np.ndarray | csc_array  # Features by conditions.
+    offset: np.ndarray
+
+    def __call__(self, features: Features, rows: np.ndarray | None = None) -> np.ndarray:
+        block = features[self.block] if rows is None else features[self.block][rows]
+        if self.block == "counts":  # Whole numbers, which the kernel does not take.
+            return block @ dense(self.weights) + self.offset
+        return _kernel.product(block, dense(self.weights)) + self.offset
+
+
+Scores = dict[str, LinearScore]
 
 
 @dataclass(eq=False)
@@ -56,7 +75,7 @@ class StackedClassifier(Stored):
         total = np.zeros(len(tfidf))
         for name, score in self.learners.items():
             if score.block in TOKEN_BLOCKS:
-                added = score.dense()[:, 0] * (tfidf if score.block == "tfidf" else 1)
+                added = dense(score.weights)[:, 0] * (tfidf if score.block == "tfidf" else 1)
                 total += self.weights[name].iloc[0] * (np.arcsinh(score.offset + added) - np.arcsinh(score.offset))
         return total
 
@@ -65,10 +84,15 @@ class StackedClassifier(Stored):
         baseline, parts = self.intercept[0], dict[str, np.ndarray]()
         for name, score in self.learners.items():
             weight, empty = self.weights[name].iloc[0], float(score.offset[0])
-            terms = features[score.block].toarray()[0].astype(float) * score.dense()[:, 0]
+            terms = features[score.block].toarray()[0].astype(float) * dense(score.weights)[:, 0]
             # What a learner adds is shared out in proportion: by the slope of the chord of asinh.
             rise = np.arcsinh(empty + terms.sum()) - np.arcsinh(empty)
             slope = rise / terms.sum() if abs(terms.sum()) > 1e-9 else 1 / np.hypot(1, empty)
             baseline += weight * np.arcsinh(empty)
             parts[score.block] = parts.get(score.block, 0) + weight * slope * terms
         return baseline, parts
+
+
+def dense(weights: np.ndarray | csc_array) -> np.ndarray:
+    """A product with this is several times as fast as one of two sparse matrices."""
+    return weights if isinstance(weights, np.ndarray) else weights.toarray(order="C")

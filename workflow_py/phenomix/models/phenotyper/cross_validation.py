@@ -7,10 +7,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from phenomix.models.phenotyper.classifier import Scores
 from phenomix.models.phenotyper.features import Features
 from phenomix.models.phenotyper.leakage import first_copies
 from phenomix.models.phenotyper.learners import fit_learners
-from phenomix.models.phenotyper.learners.base import BaseLearner, Examples, Scores, Task
+from phenomix.models.phenotyper.learners.base import BaseLearner, Examples, Task
 
 N_FOLDS = 5
 ENOUGH_HELD_OUT = 4000  # Labels of each condition. Further folds would not change the stacking weights.

@@ -10,7 +10,7 @@ from scipy.special import bdtrc
 
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, key, name_of
-from phenomix.models.phenotyper.supervision import listed
+from phenomix.models.phenotyper.conditions import listed
 from phenomix.records.cohort import Cohort
 from phenomix.records.labels import Labels, read_label_files, read_split
 from phenomix.records.sampling import Sample, samples_of

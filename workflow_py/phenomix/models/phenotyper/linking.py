@@ -1,6 +1,6 @@
-"""From a condition's name to the tokens that go with it, by a text encoder and a glossary. See docs/encoder.md.
+"""From a condition's name to the tokens that go with it, by a text encoder and a glossary.
 
-Nothing here sees a label, and a name's result does not depend on the other names.
+See docs/methods/encoder.md. Nothing here sees a label, and a name's result does not depend on the other names.
 """
 
 import re
@@ -22,7 +22,7 @@ from phenomix.text.names import alternatives, is_negated
 from phenomix.text.reader import default_reader
 from phenomix.text.tokens import affirmed, split_token
 
-# The constants were chosen on the cohorts that docs/encoder.md names, where nearby values did about as well.
+# The constants were chosen on the cohorts of docs/results/accuracy.md, where nearby values did about as well.
 PHRASINGS = ("drugs for {}", "a patient diagnosed with {}")  # They draw treatments and findings, and not just synonyms.
 UNRELATED = 0.4  # The cosine up to which a name has nothing to do with a glossary entry.
 GLOSSARY_RELEVANCE = 10  # What a term of the name's own entry adds to a token, in standard deviations of the cosines.
@@ -43,8 +43,9 @@ def load_linker(
     checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> "NameLinker | None":
     """`choice` is a folder, "none", or None for the downloaded encoder if there is one."""
-    folder = encoder_folder(choice)
-    return folder and NameLinker(Encoder(folder, n_threads), vocabulary, document_frequency, show_progress, checkpoint)
+    if (folder := encoder_folder(choice)) is None:
+        return None
+    return NameLinker(Encoder(folder, n_threads), vocabulary, document_frequency, show_progress, checkpoint)
 
 
 class NameLinker:

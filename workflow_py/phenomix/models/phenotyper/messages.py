@@ -4,7 +4,7 @@ import logging
 
 import pandas as pd
 
-from phenomix.models.phenotyper.supervision import listed
+from phenomix.models.phenotyper.conditions import listed
 from phenomix.models.protocol import CalibratedClassifier
 from phenomix.records.sampling import BY_SCORE, CASE_CONTROL, RANDOM
 

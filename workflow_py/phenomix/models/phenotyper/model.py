@@ -1,4 +1,4 @@
-"""A stack of base learners, SS3M among them, with calibrated probabilities. docs/phenotyper.md has the method."""
+"""A stack of base learners, SS3M among them, with calibrated probabilities. See docs/methods/phenotyper.md."""
 
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,24 +9,19 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
 
 from phenomix.io.tables import Source
 from phenomix.models.estimator import Estimator, thread_count
 from phenomix.models.phenotyper.classifier import StackedClassifier
+from phenomix.models.phenotyper.conditions import Strike, spelled_as, stated_prevalences
 from phenomix.models.phenotyper.features import Features
-from phenomix.models.phenotyper.leakage import training_cohort
-from phenomix.models.phenotyper.messages import warn_of_weak_labels
-from phenomix.models.phenotyper.onset.history import history_table
-from phenomix.models.phenotyper.onset.table import onset_table
-from phenomix.models.phenotyper.supervision import Strike, Supervision, spelled_as, stated_prevalences
+from phenomix.models.phenotyper.onset.changepoint import ChangePoint
 from phenomix.models.topics.bags import Bags, require_cohort
 from phenomix.models.topics.checkpoint import Folder, remove_checkpoints
 from phenomix.models.topics.ss3m import SS3M
 from phenomix.records.cohort import CODED, Cohort
 from phenomix.records.labels import Labels
 from phenomix.records.sampling import Sampling
-from phenomix.text.encoder import NONE, encoder_folder
 from phenomix.text.reader import Reader
 
 if TYPE_CHECKING:
@@ -35,12 +30,32 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False, repr=False)
 class Phenotyper(Estimator):
-    """The probability of each condition from its name, seeds or labels, and a readable phenotype for it.
+    """Learns each condition from its name, seeds, codes or labels, and gives each patient a probability of it.
 
-    `prevalence` is one number for all conditions, or a mapping for some; the rest are estimated. `sampling` says how
-    the labelled charts were drawn, for all files or by file. `encoder` is a folder, or "none". `defining_codes` is
-    "hide", "use" or "auto", which hides the codes that labels may have been made from. With `warm_start`, another
-    fit of the same cohort reuses all that does not depend on the labels.
+    - `n_phenotypes`: SS3M's phenotypes, labelled or not. By default there is one for each condition, plus half the
+      square root of the number of patients (5 to 120), and in all at least the whole root, up to 60.
+    - `n_sweeps`: sweeps of SS3M's sampler, 100 by default. More settle the phenotypes, and hardly change the scores.
+    - `prevalence`: a known prevalence for all conditions, or a mapping for some. The rest are estimated.
+    - `sampling`: how the labelled charts were chosen: "random", "case-control" or "by-score". A mapping gives a design
+      to each file, by its name or its position among the labels.
+    - `encoder`: the folder of a text encoder, or "none". The default is the one from `phenomix download`.
+    - `defining_codes`: "hide" or "use" the codes that `prepare` made labels from. "auto" hides them if the labels may
+      have come from them.
+    - `coded`: the sources whose rare codes and drugs the model may keep, since they cannot be names.
+    - `check_sources`: refuse to score events in which a source is renamed, missing or mostly unknown.
+    - `warm_start`: let another fit of the same cohort reuse what does not depend on labels. The result is the same.
+
+    After `fit`:
+
+    - `prevalence_`: each condition's `prevalence`, its 95% interval `lower` to `upper`, and its `basis`.
+    - `accuracy_`: each labelled condition's cross-validated `auroc`, with `lower` and `upper`. It is measured on the
+      charts that were read, so charts that were picked for being hard make it look low.
+    - `samples_`: the `cases`, `controls` and `design` of each file and condition, and how that design is known.
+    - `keywords_`, `name_tokens_`: what the seeds and names matched, and what the encoder linked to the names.
+    - `stacking_weights_`: the weight of each base learner for each condition.
+    - `hidden_`, `encoder_`: the conditions whose defining codes were hidden, and the encoder's name and checksum.
+    - `phenotypes_`, `ss3m_`: for each source a table of phenotypes by tokens, and the topic model itself.
+    - `reader_`, `sources_`: how the model reads notes, and what scoring expects of each source.
     """
 
     n_phenotypes: int | None = None
@@ -61,8 +76,10 @@ class Phenotyper(Estimator):
         self.last_training: Training | None = None  # Kept for `warm_start`. It has rows of patients, and is not saved.
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the fitted model to one file, without this machine's paths: `encoder_` and `samples_` say enough."""
-        portable = copy(self)
+        """Write the fitted model to one file, which `phenomix.load` reads."""
+        from phenomix.text.encoder import NONE
+
+        portable = copy(self)  # Without this machine's paths: `encoder_` and `samples_` say enough.
         portable.encoder = NONE if str(self.encoder).lower() == NONE else None
         portable.sampling = None if isinstance(self.sampling, Mapping) else self.sampling
         Estimator.save(portable, path)
@@ -128,7 +145,11 @@ class Phenotyper(Estimator):
         """
         from threadpoolctl import threadpool_limits
 
+        from phenomix.models.phenotyper.leakage import training_cohort
+        from phenomix.models.phenotyper.messages import warn_of_weak_labels
+        from phenomix.models.phenotyper.supervision import Supervision
         from phenomix.models.phenotyper.training import Training
+        from phenomix.text.encoder import encoder_folder
 
         require_cohort(cohort)
         encoder_folder(self.encoder)  # A wrong folder is refused before any work.
@@ -146,7 +167,8 @@ class Phenotyper(Estimator):
         self.prevalence_ = pd.concat(training.prevalences).loc[self.conditions_]
         self.samples_, self.accuracy_ = training.samples, training.accuracy
         self.encoder_ = training.linker.encoder.name if training.linker else None
-        self.name_tokens_, self.onsets_ = training.name_tokens(), training.onsets
+        self.name_tokens_ = training.name_tokens()
+        self.onsets_: dict[str, ChangePoint] = training.onsets
         warn_of_weak_labels(self.prevalence_, self.samples_, self.accuracy_)
         if not keep_checkpoint:
             remove_checkpoints(checkpoint)
@@ -158,7 +180,7 @@ class Phenotyper(Estimator):
         conditions: Sequence[str] | None = None,
         prevalence: float | Mapping[str, float] | None = None,
     ) -> pd.DataFrame:
-        """Patients by conditions, or by those asked for. A patient's score depends on that patient's record alone.
+        """Give each patient (rows) a probability of each condition (columns), from that patient's record alone.
 
         With `prevalence`, the odds are rescaled for a population in which the condition is that common.
         """
@@ -174,34 +196,41 @@ class Phenotyper(Estimator):
             list((pool.map if len(self.classifiers_) > 1 else map)(fill, self.classifiers_))
         for name, share in stated_prevalences(prevalence, self.conditions_).items():
             if name in column_of:  # Bayes's rule, if cases and controls each look the same there (Saerens et al. 2002).
-                scores[:, column_of[name]] += logit(share) - logit(self.prevalence_.at[name, "prevalence"])
-        return pd.DataFrame(expit(scores, out=scores), cohort.patients, names, copy=False)
+                scores[:, column_of[name]] += np.log(_odds(share) / _odds(self.prevalence_.at[name, "prevalence"]))
+        return pd.DataFrame(_probabilities(scores), cohort.patients, names, copy=False)
 
     def predict_onset(
         self, cohort: Cohort, conditions: Sequence[str] | None = None, dates: Source | Sequence[Source] | None = None
     ) -> pd.DataFrame:
-        """`patient_id, condition, probability, onset, lower, upper`. A reviewer's `dates` improve and measure it."""
+        """Estimate when each condition began, as `patient_id, condition, probability, onset, lower, upper`.
+
+        A reviewer's `dates` improve the estimates, and `attrs["accuracy"]` of the result says how far off they were.
+        """
+        from phenomix.models.phenotyper.onset.table import onset_table
+
         self._require_fitted()
         return onset_table(self, self.onsets_, cohort, conditions, dates)
 
     def predict_history(self, cohort: Cohort, dates: Source, conditions: Sequence[str] | None = None) -> pd.DataFrame:
-        """The probabilities for each `patient_id, date` of `dates`, from nothing later than that date."""
+        """Score each `patient_id, date` of `dates` from the events up to the end of that day."""
+        from phenomix.models.phenotyper.onset.history import history_table
+
         self._require_fitted()
         return history_table(self, cohort, dates, conditions)
 
     def transform(self, cohort: Cohort) -> pd.DataFrame:
-        """Each phenotype's proportion of each patient's record."""
+        """Give the proportion of each patient's record (rows) that each phenotype (columns) accounts for."""
         self._require_fitted()
         return self._sampler().transform(cohort)
 
     def keyword_rule(self, cohort: Cohort, conditions: Sequence[str] | None = None) -> pd.DataFrame:
-        """Patients by conditions: whether the record has a seed or, without seeds, the condition's name."""
+        """Say whether each patient (rows) has a seed of each condition (columns) or, without seeds, its name."""
         names = self._named(conditions)
         rule = self.keyword_matrices_.rule()[:, self.keyword_matrices_.conditions.get_indexer(names)]
         return pd.DataFrame((self._bags(cohort).counts @ rule).toarray() > 0, cohort.patients, names)
 
     def token_weights(self, condition: str) -> pd.DataFrame:
-        """The vocabulary, with the `weight` in log-odds of one mention in an otherwise plain record of usual length.
+        """List each token's `weight`: the log-odds that one mention adds to a record of usual length.
 
         `share` is roughly the proportion of training patients who have the token.
         """
@@ -211,7 +240,10 @@ class Phenotyper(Estimator):
         return self.vocabulary_.assign(weight=weights, share=share)
 
     def contributions(self, cohort: Cohort, patient_id: str, condition: str) -> pd.DataFrame:
-        """`source, token, count, contribution`, adding up to the log-odds. Rows with no source are no tokens."""
+        """Split a patient's log-odds into rows of `source, token, count, contribution`.
+
+        Rows with no source hold the baseline and the record's length.
+        """
         bags = self._bags(cohort.select([patient_id]))
         baseline, parts = self._classifier(condition).split(self._features(bags))
         present, length = bags.counts.indices, parts.pop("lengths", np.zeros(1)).sum()
@@ -246,3 +278,16 @@ class Phenotyper(Estimator):
 
     def _features(self, bags: Bags) -> Features:
         return Features(bags.counts, self.vocabulary_, self.idf_, lambda: self._sampler().topic_proportions(bags))
+
+
+def _odds(probability: float) -> float:
+    return probability / (1 - probability)
+
+
+def _probabilities(log_odds: np.ndarray) -> np.ndarray:
+    """In place. Importing SciPy's `expit` would add a twentieth to the time that scoring one patient takes."""
+    values = np.negative(log_odds, out=log_odds)
+    with np.errstate(over="ignore"):
+        np.exp(values, out=values)
+    values += 1
+    return np.reciprocal(values, out=values)

@@ -3,7 +3,7 @@
 `silver_mixture` gives each patient a probability from two pieces of evidence: the count of keywords, and the rest of
 the record. The weights are those with which the stack comes closest to these probabilities. A name without seeds
 relies on the encoder's score instead, except as far as the tokens that spell it are what the encoder found too.
-docs/no-labels.md has the method, and names the cohorts on which the constants were chosen.
+docs/methods/no-labels.md has the method, and docs/results/no-labels.md the cohorts on which the constants were chosen.
 """
 
 from collections.abc import Mapping
@@ -164,7 +164,7 @@ def _from_keywords(task: Task, scores: Mapping[str, np.ndarray], wanted: np.ndar
         sd = np.hypot(mixture.sd, np.interp(1 - mixture.sensitivity, [0, 1], MISFIT_SD))
         return _closest_weights(stand_ins, mixture.probabilities, sizes), mixture.logit_prevalence, sd
 
-    for column in np.flatnonzero(wanted):
+    for column in np.flatnonzero(wanted).tolist():
         weights, silver.log_odds[column], silver.sd[column] = step(("mixture", column), partial(fit_condition, column))
         for name, weight in weights.items():
             silver.weights[name][column] = SHRINKAGE * weight

@@ -10,7 +10,7 @@ or not at all, or else everyone was picked for having it. So dense and sparse co
 
 Two things identify the classes: repeated seeds, and a share of seeded patients that levels off as the evidence grows.
 Where neither does, the priors decide, and the posterior is as wide as they are. The priors and other constants were
-chosen on the cohorts and simulations that docs/no-labels.md names.
+chosen on the cohorts and simulations that docs/results/no-labels.md names.
 """
 
 from typing import NamedTuple, Self

@@ -20,6 +20,7 @@ from phenomix.models.phenotyper import prevalence
 from phenomix.models.phenotyper.accuracy import ACCURACY_COLUMNS
 from phenomix.models.phenotyper.calibration import Labelled, calibrate
 from phenomix.models.phenotyper.classifier import StackedClassifier
+from phenomix.models.phenotyper.conditions import Strike, stated_prevalences
 from phenomix.models.phenotyper.cross_validation import OutOfFold, cross_validate, examples_of
 from phenomix.models.phenotyper.features import Corpus
 from phenomix.models.phenotyper.leakage import hidden_conditions
@@ -28,7 +29,7 @@ from phenomix.models.phenotyper.linking import NameLinker, drawn_tokens, load_li
 from phenomix.models.phenotyper.onset.changepoint import ChangePoint
 from phenomix.models.phenotyper.onset.estimation import fit_onset
 from phenomix.models.phenotyper.onset.sampling import samples
-from phenomix.models.phenotyper.supervision import Strike, Supervision, stated_prevalences
+from phenomix.models.phenotyper.supervision import Supervision
 from phenomix.models.phenotyper.without_labels import WithoutLabels, fit_without_labels
 from phenomix.models.topics.bags import Bags, require_tokens, source_sizes
 from phenomix.models.topics.checkpoint import Checkpoint, Folder

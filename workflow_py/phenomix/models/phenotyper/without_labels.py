@@ -9,9 +9,9 @@ from scipy.sparse import csc_array
 from scipy.special import expit
 
 from phenomix.models.phenotyper import prevalence
-from phenomix.models.phenotyper.classifier import StackedClassifier
+from phenomix.models.phenotyper.classifier import Scores, StackedClassifier
 from phenomix.models.phenotyper.learners import fit_learners
-from phenomix.models.phenotyper.learners.base import Scores, Task
+from phenomix.models.phenotyper.learners.base import Task
 from phenomix.models.phenotyper.silver import Silver, absence, fit_silver
 from phenomix.models.store import Stored
 

@@ -67,7 +67,7 @@ class Checkpoint:
 
     def read(self) -> dict[str, Any] | None:
         """The state of a loop, as `write` last left it."""
-        return self._files and self._files.read(self.within("state")._name)
+        return self._files.read(self.within("state")._name) if self._files else None
 
     def due(self) -> bool:
         return self._files is not None and self._files.due()

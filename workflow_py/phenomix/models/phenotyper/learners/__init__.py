@@ -5,7 +5,8 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import cast
 
-from phenomix.models.phenotyper.learners.base import BaseLearner, Scores, Task
+from phenomix.models.phenotyper.classifier import Scores
+from phenomix.models.phenotyper.learners.base import BaseLearner, Task
 
 
 @cache

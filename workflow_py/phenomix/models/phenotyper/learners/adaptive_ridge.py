@@ -1,6 +1,7 @@
 """A logistic regression in which a token's prior variance is its log enrichment squared."""
 
-from phenomix.models.phenotyper.learners.base import Prior, Scores, Task
+from phenomix.models.phenotyper.classifier import Scores
+from phenomix.models.phenotyper.learners.base import Prior, Task
 from phenomix.models.phenotyper.learners.self_training import log_enrichment
 
 PRIOR = Prior(0.4, 0.5, 0.4)

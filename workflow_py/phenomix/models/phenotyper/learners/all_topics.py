@@ -1,6 +1,7 @@
 """A logistic regression on the proportions of all SS3M's phenotypes."""
 
-from phenomix.models.phenotyper.learners.base import Prior, Scores, Task
+from phenomix.models.phenotyper.classifier import Scores
+from phenomix.models.phenotyper.learners.base import Prior, Task
 
 PRIOR = Prior(0.1, 0.7, 0.4)
 SUPERVISED = True

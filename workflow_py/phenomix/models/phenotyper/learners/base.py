@@ -10,32 +10,14 @@ from scipy.sparse import csc_array, issparse
 from scipy.special import expit
 
 from phenomix import _kernel
-from phenomix.models.phenotyper.features import TINY, TOKEN_BLOCKS, Corpus, Features
+from phenomix.models.phenotyper.classifier import LinearScore, Scores, dense
+from phenomix.models.phenotyper.features import TINY, TOKEN_BLOCKS, Corpus
 from phenomix.models.phenotyper.linking import NameLinker
 from phenomix.models.phenotyper.regression import fit_logistic
-from phenomix.models.store import Stored
 from phenomix.models.topics.checkpoint import NO_CHECKPOINT, Checkpoint
 
 # The prior variance of a typical patient's log-odds under `adaptive_regression`. Chosen on validation patients.
 LOG_ODDS_VARIANCE = 2
-
-
-@dataclass(eq=False)
-class LinearScore(Stored):
-    """A score for each condition: one block of features times `weights`, plus `offset`."""
-
-    block: str
-    weights: np.ndarray | csc_array  # Features by conditions.
-    offset: np.ndarray
-
-    def __call__(self, features: Features, rows: np.ndarray | None = None) -> np.ndarray:
-        block = features[self.block] if rows is None else features[self.block][rows]
-        if self.block == "counts":  # Whole numbers, which the kernel does not take.
-            return block @ self.dense() + self.offset
-        return _kernel.product(block, self.dense()) + self.offset
-
-    def dense(self) -> np.ndarray:
-        return _dense(self.weights)
 
 
 class Prior(NamedTuple):
@@ -45,9 +27,6 @@ class Prior(NamedTuple):
     common_sd: float  # Of the departure from `typical` that all conditions share.
     own_sd: float  # Of each condition's further departure.
     signed: bool = False  # Whether the score may count against a condition.
-
-
-Scores = dict[str, LinearScore]
 
 
 class BaseLearner(Protocol):
@@ -141,7 +120,7 @@ class Task:
             weights = csc_array(weights * ~self.struck) if issparse(weights) else weights * ~self.struck
         if block == "topics":  # A phenotype would bring a struck token back in.
             weights = weights * ~self.struck.any(axis=0)
-        mean, mean_square = _kernel.product_sums(self.corpus[block], _dense(weights)) / len(self.corpus)
+        mean, mean_square = _kernel.product_sums(self.corpus[block], dense(weights)) / len(self.corpus)
         sd = np.sqrt(np.maximum(mean_square - mean**2, 0))
         scale = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 1e-5 * np.abs(mean) + TINY)
         scaled = (weights * scale).astype(np.float32)
@@ -167,8 +146,3 @@ def soft_labels(scores: np.ndarray) -> np.ndarray:
 def enriched_weights(log_enrichment: np.ndarray) -> np.ndarray:
     """The cube of the positive part: a few telling tokens say more than many weak ones, and an absent one little."""
     return np.maximum(log_enrichment, 0) ** 3
-
-
-def _dense(weights: np.ndarray | csc_array) -> np.ndarray:
-    """A product with this is several times as fast as one of two sparse matrices."""
-    return weights if isinstance(weights, np.ndarray) else weights.toarray(order="C")

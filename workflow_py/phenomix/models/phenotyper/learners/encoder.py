@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from phenomix.models.phenotyper.learners.base import Prior, Scores, Task, soft_labels
+from phenomix.models.phenotyper.classifier import Scores
+from phenomix.models.phenotyper.learners.base import Prior, Task, soft_labels
 from phenomix.models.phenotyper.linking import largest, suitability, token_weights
 
 PRIOR = Prior(0.7, 0.7, 0.5)

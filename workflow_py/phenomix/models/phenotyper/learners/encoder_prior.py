@@ -6,8 +6,9 @@ LSA's smoothing and C has the encoder's cosines. One round of self-training foll
 
 import numpy as np
 
+from phenomix.models.phenotyper.classifier import Scores
 from phenomix.models.phenotyper.features import TINY
-from phenomix.models.phenotyper.learners.base import Prior, Scores, Task, enriched_weights, soft_labels
+from phenomix.models.phenotyper.learners.base import Prior, Task, enriched_weights, soft_labels
 from phenomix.models.phenotyper.linking import suitability
 
 PRIOR = Prior(0.6, 0.5, 0.4)

@@ -3,8 +3,9 @@
 from scipy.sparse import csc_array
 
 from phenomix.models.phenotyper.anchors import Anchor, context_weights, regression_weights
+from phenomix.models.phenotyper.classifier import Scores
 from phenomix.models.phenotyper.learners import keyword_count
-from phenomix.models.phenotyper.learners.base import Prior, Scores, Task
+from phenomix.models.phenotyper.learners.base import Prior, Task
 
 PRIOR = Prior(0.05, 0.7, 0.7)
 SUPERVISED = False

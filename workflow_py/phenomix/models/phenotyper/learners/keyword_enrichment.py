@@ -1,7 +1,8 @@
 """Self-training from the keywords: each token weighs by its enrichment among the patients who have them."""
 
+from phenomix.models.phenotyper.classifier import Scores
 from phenomix.models.phenotyper.learners import keywords
-from phenomix.models.phenotyper.learners.base import Prior, Scores, Task, enriched_weights, soft_labels
+from phenomix.models.phenotyper.learners.base import Prior, Task, enriched_weights, soft_labels
 
 PRIOR = Prior(0.2, 0.7, 0.7)
 SUPERVISED = False

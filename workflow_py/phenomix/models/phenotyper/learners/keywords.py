@@ -2,7 +2,8 @@
 
 from scipy.sparse import csc_array
 
-from phenomix.models.phenotyper.learners.base import Prior, Scores, Task
+from phenomix.models.phenotyper.classifier import Scores
+from phenomix.models.phenotyper.learners.base import Prior, Task
 
 PRIOR = Prior(0.12, 0.7, 0.7)
 SUPERVISED = False

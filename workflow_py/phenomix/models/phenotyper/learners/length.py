@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from phenomix.models.phenotyper.learners.base import LinearScore, Prior, Scores, Task
+from phenomix.models.phenotyper.classifier import LinearScore, Scores
+from phenomix.models.phenotyper.learners.base import Prior, Task
 
 PRIOR = Prior(0.08, 0.15, 0.1, signed=True)
 SUPERVISED = False

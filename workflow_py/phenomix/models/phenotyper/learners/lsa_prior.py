@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from phenomix.models.phenotyper.learners.base import Prior, Scores, Task
+from phenomix.models.phenotyper.classifier import Scores
+from phenomix.models.phenotyper.learners.base import Prior, Task
 
 PRIOR = Prior(0.15, 0.7, 0.4)
 SUPERVISED = True

@@ -11,8 +11,9 @@ import numpy as np
 from scipy.special import expit
 
 from phenomix import _kernel
+from phenomix.models.phenotyper.classifier import Scores
 from phenomix.models.phenotyper.features import TINY, Corpus
-from phenomix.models.phenotyper.learners.base import Prior, Scores, Task
+from phenomix.models.phenotyper.learners.base import Prior, Task
 
 PRIOR = Prior(0.3, 0.8, 0.9)
 SUPERVISED = True

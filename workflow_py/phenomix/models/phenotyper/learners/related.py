@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from phenomix.models.phenotyper.classifier import Scores
 from phenomix.models.phenotyper.learners import adaptive_ridge, lsa_prior, ridge, self_training
-from phenomix.models.phenotyper.learners.base import Prior, Scores, Task
+from phenomix.models.phenotyper.learners.base import Prior, Task
 
 PRIOR = Prior(0.08, 0.15, 0.1, signed=True)
 SUPERVISED = True

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from phenomix.models.phenotyper.classifier import Scores
 from phenomix.models.phenotyper.learners import lsa_prior
-from phenomix.models.phenotyper.learners.base import Prior, Scores, Task, enriched_weights, soft_labels
+from phenomix.models.phenotyper.learners.base import Prior, Task, enriched_weights, soft_labels
 
 PRIOR = Prior(0.45, 0.5, 0.4)
 SUPERVISED = True

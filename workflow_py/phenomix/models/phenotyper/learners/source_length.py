@@ -1,6 +1,7 @@
 """The length of each source's part of the record."""
 
-from phenomix.models.phenotyper.learners.base import Prior, Scores, Task
+from phenomix.models.phenotyper.classifier import Scores
+from phenomix.models.phenotyper.learners.base import Prior, Task
 from phenomix.models.phenotyper.learners.length import length_score
 
 PRIOR = Prior(0, 0.07, 0.1, signed=True)

@@ -1,8 +1,9 @@
 """A logistic regression on damped counts in which few tokens remain, as under an L1 penalty."""
 
+from phenomix.models.phenotyper.classifier import Scores
 from phenomix.models.phenotyper.features import TINY
 from phenomix.models.phenotyper.learners import adaptive_ridge
-from phenomix.models.phenotyper.learners.base import Prior, Scores, Task
+from phenomix.models.phenotyper.learners.base import Prior, Task
 
 PRIOR = Prior(0.12, 1.0, 0.7)
 SUPERVISED = True

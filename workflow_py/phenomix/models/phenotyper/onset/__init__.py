@@ -1,1 +1,1 @@
-"""When a condition began, and its probability on earlier dates. docs/onset.md has the method."""
+"""When a condition began, and its probability on earlier dates. docs/methods/onset.md has the method."""

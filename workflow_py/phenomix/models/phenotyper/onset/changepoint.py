@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import expit, logit
 
 from phenomix.models.phenotyper.onset.visits import N_HISTORIES, NEVER, Visits
 from phenomix.models.store import Stored
@@ -121,7 +120,8 @@ class ChangePoint(Stored):
     def _hedged(self) -> "ChangePoint":
         """For the interval: more cautious on what undated records say least about, which is how soon a sign follows."""
         rates = self.rates.copy()
-        slower = expit(logit(rates[AT_ONSET:, :, NEVER]) + np.log(FIRST_MENTION_ODDS))
+        first = rates[AT_ONSET:, :, NEVER]
+        slower = FIRST_MENTION_ODDS * first / (FIRST_MENTION_ODDS * first + 1 - first)
         rates[AT_ONSET:, :, NEVER] = np.maximum(slower, rates[BEFORE, :, NEVER])
         return replace(self, rates=rates, p_at_visit=min(self.p_at_visit, MAX_AT_VISIT))
 

@@ -43,6 +43,12 @@ def read_onsets(
     return {name: rows.set_index("patient_id")["day"] for name, rows in dates.groupby("condition")}
 
 
+def onset_columns(table: pd.DataFrame) -> dict[str, str]:
+    """The columns of a reviewer's dates, each with the `key` of the condition that it names, or "" if it names none."""
+    parts = {name: key(name).replace("dateof", "").replace("onsetdate", "onset").partition("onset") for name in table}
+    return {name: subject for name, (subject, onset, rest) in parts.items() if onset and not rest}
+
+
 def fit_to_dates(sample: Sample, dates: pd.Series) -> tuple[ChangePoint, Accuracy]:
     """The model that cross-validates best, moved and widened to agree with the dates, and its accuracy."""
     cases = sample.cases
@@ -86,9 +92,8 @@ def _read_onsets(source: Source, conditions: Sequence[str], patients: pd.Index) 
         answered = [name for name in conditions if key(name) in columns] or conditions
         named = pd.Series(answered[0] if len(answered) == 1 else None, table.index, object)
     parts = []
-    for column in table.columns:
-        subject, onset, rest = key(column).replace("dateof", "").replace("onsetdate", "onset").partition("onset")
-        if onset and not rest and (not subject or subject in spelled):
+    for column, subject in onset_columns(table).items():
+        if not subject or subject in spelled:
             days = as_days(tables.dates(table, column).to_numpy())
             part = pd.DataFrame(
                 {"patient_id": table["patient_id"], "condition": spelled.get(subject, named), "day": days}
