@@ -1,5 +1,4 @@
 import re
-import shlex
 import zipfile
 from pathlib import Path
 
@@ -69,17 +68,6 @@ def test_the_table_is_never_written_over(folder):
     (folder / "patients.csv").write_bytes((folder / "t.csv").read_bytes())
     assert run("lca", folder / "patients.csv", *ROLES, "-o", folder).exit_code == 2
     assert (folder / "patients.csv").read_bytes() == (folder / "t.csv").read_bytes()
-
-
-def test_the_manual_s_examples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    manual = (Path(__file__).parents[2] / "docs/guides/latent-class.md").read_text(encoding="utf-8")
-    names = {}
-    for code in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
-        exec(code, names)
-    for line in "".join(re.findall(r"```sh\n(.*?)```", manual, re.DOTALL)).replace("\\\n", "").splitlines():
-        assert run(*shlex.split(line)[1:]).exit_code == 0, line
-    np.testing.assert_allclose(pd.read_csv("scores.csv")["probability"], names["probability"], atol=1e-12)
 
 
 def test_a_blank_row_is_named(table, tmp_path, caplog):

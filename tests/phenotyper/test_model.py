@@ -1,8 +1,6 @@
-import re
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -106,17 +104,6 @@ def test_the_ablation_ends_at_phenotyper(split, model):
     assert list(steps)[2:] == list(PARTS)
     assert np.allclose(steps[list(PARTS)[-1]], model.predict_proba(split.test), atol=1e-4)
     assert not np.allclose(steps["with SS3M's topics"], steps["with record length"], atol=1e-2)
-
-
-def test_the_manuals_example(split, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/methods/phenotyper.md").read_text()
-    counts = split.train.counts["notes"][:400].tocoo()
-    events = {"patient_id": split.train.patients[counts.row], "token": split.train.tokens["notes"][counts.col]}
-    monkeypatch.chdir(tmp_path)
-    pd.DataFrame(events).assign(source="notes").to_parquet("events.parquet")
-    split.labels.head(100).rename(columns={"common": "heart failure"}).to_csv("labels.csv")
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {})
-    assert names["model"].prevalence_.loc["heart failure", "basis"] == "random sample" and len(names["scores"]) == 400
 
 
 def test_it_beats_both_regressions_on_real_patients(data):

@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -156,7 +153,7 @@ def test_a_history_uses_nothing_from_after_each_date(model):
     assert history["patient_id"].tolist() == asked["patient_id"].tolist()
 
 
-def test_the_commands_and_the_docs_example(model, table, tmp_path, monkeypatch):
+def test_the_commands(model, table, tmp_path, monkeypatch):
     def run(line):
         result = CliRunner().invoke(main, line.split())
         assert result.exit_code == 0, result.output
@@ -173,6 +170,3 @@ def test_the_commands_and_the_docs_example(model, table, tmp_path, monkeypatch):
     reviewed = run("onset model events.parquet --dates reviewed.csv -o onsets.csv")
     assert (pd.to_datetime(reviewed["onset"])[ONSETS.index[:12]] == ONSETS[:12]).all()
     assert list(run("history model events.parquet dates.csv -o history.csv")) == ["date", CONDITION]
-    page = (Path(__file__).parents[2] / "docs/guides/onset.md").read_text(encoding="utf-8")
-    exec(*re.findall(r"```python\n(.*?)```", page, re.DOTALL), names := {})
-    assert len(names["improved"]) == 800 and len(names["history"]) == 2

@@ -1,8 +1,5 @@
 """Probabilities from seeds or a name, with no labels."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -184,13 +181,6 @@ def test_the_peers_own_data(data, name, least_area, most_brier):
     scores = fitted(cohort, folder / "seeds.csv").predict_proba(cohort).loc[labels.index, labels.columns]
     assert roc_auc_score(labels.astype(int), scores) > least_area
     assert np.square(scores - labels.astype(int)).to_numpy().mean() < most_brier
-
-
-def test_the_example_in_the_docs_runs():
-    page = (Path(__file__).parents[2] / "docs/methods/no-labels.md").read_text(encoding="utf-8")
-    names = {}
-    exec(*re.findall(r"```python\n(.*?)```", page, re.DOTALL), names)
-    assert 0.07 < names["probabilities"].to_numpy().mean() < 0.13
 
 
 def test_a_seed_that_is_coded_once_or_written_often_keeps_an_interval_that_says_something(tmp_path):

@@ -86,7 +86,7 @@ def test_accuracy_counts_weights_and_ties_and_skips_unknown_statuses(seed):
 
 def test_the_documented_settings_run_the_same_target_on_a_users_table(tmp_path):
     [settings] = re.findall(
-        r"```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/results/poster.md").read_text(), re.S
+        r"```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/guides/reproduce.md").read_text(), re.S
     )
     (tmp_path / "mine.yaml").write_text(settings)
     patients = optum_like(3000, seed=1)

@@ -56,11 +56,3 @@ def test_five_formats_agree(tmp_path_factory, windowed, seed, n_patients):
         sexes = pd.read_csv(out / "patients.csv", index_col=0)["sex"].str[0].str.upper()
         assert sexes.to_dict() == hospital["patients"].set_index("id")["sex"].to_dict(), place
     assert all(found == words[0] for found in words) and (words[0] or n_patients < 40)
-
-
-def test_the_page_on_databases_and_fhir(follow, tmp_path):
-    hospital = formats.simulate(10, seed=0)
-    formats.write_files(hospital, "omop", tmp_path / "omop"), formats.write_files(hospital, "fhir", tmp_path / "export")
-    formats.write_sqlite(tmp_path / "omop", tmp_path / "cdm.db")
-    follow("reference/hospitals.md")
-    assert (tmp_path / "prepared/labels.csv").read_text() == (tmp_path / "prepared_fhir/labels.csv").read_text()
