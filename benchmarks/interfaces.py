@@ -13,7 +13,7 @@ from common import command, heading, hospital, row, seconds
 from phenomix import Cohort, Phenotyper, load
 from phenomix.io.tables import write_table
 from phenomix.records.labels import read_labels
-from phenomix.report.wordclouds import phenotype_cloud
+from phenomix.report.wordclouds import Phenotypes
 
 
 def time_steps(folder):
@@ -29,7 +29,7 @@ def time_steps(folder):
         "`load`": lambda: load(model_file),
         "`predict_proba`": lambda: model.predict_proba(cohort),
         "`predict_proba`, one patient": lambda: model.predict_proba(one),
-        "a word cloud": lambda: phenotype_cloud(model, model.conditions_[0]),
+        "a word cloud": lambda: Phenotypes(model).cloud(model.conditions_[0]),
     }
     commands = {
         "`phenomix --help`": ["--help"],

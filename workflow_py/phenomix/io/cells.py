@@ -108,6 +108,18 @@ def without(cells: Any, nulls: Sequence[str]) -> Any:
     return cells
 
 
+def blank_rows(cells: pa.Table) -> np.ndarray:
+    """Which rows are null throughout."""
+    if not all(column.null_count for column in cells.columns):
+        return np.zeros(len(cells), bool)
+    return np.all([np.asarray(column.is_null()) for column in cells.columns], axis=0)
+
+
+def is_in(names: pd.Index | pd.Series, others: pd.Index | pd.Series) -> np.ndarray:
+    """`names.isin(others)` for text, which pandas does with a Python step for each of `others`."""
+    return np.asarray(pc.is_in(*(pa.array(cells.astype("string[pyarrow]").array) for cells in (names, others))))
+
+
 def _known(table: pd.DataFrame, column: str) -> pd.Series:
     cells = table[column].astype("string[pyarrow]").str.lower()
     return cells[cells.notna() & ~cells.isin(MISSING)]
@@ -180,10 +192,10 @@ def _plain_numbers(place: pd.DataFrame, cells: pd.Series, column: str) -> pd.Ser
 
 def booleans(table: pd.DataFrame, column: str) -> pd.Series:
     """A column of 1/0, yes/no or true/false as 1.0 and 0.0, NaN where unknown."""
-    codes, spellings = pd.factorize(table[column])
-    values = pd.Series(np.array([*map(_truth, spellings), np.nan])[codes], table.index, name=column)
-    _require_truth(table, values, "or blank for unknown")
-    return values
+    codes, spellings = _distinct(table[column])
+    values = np.array([*map(_truth, spellings)])[codes]
+    _require_truth(table, column, values, "or blank for unknown")
+    return pd.Series(values, table.index, name=column)
 
 
 def is_unsure(cell: object) -> bool:
@@ -197,18 +209,22 @@ def is_answer(cell: object) -> bool:
 
 def answers(table: pd.DataFrame, column: str) -> tuple[pd.Series, pd.Series]:
     """A reviewer's column as `booleans` gives it, and which of its rows say "unsure" or "?". Those are NaN."""
-    codes, spellings = pd.factorize(table[column])
-    unsure = pd.Series(np.array([*map(is_unsure, spellings), False])[codes], table.index, name=column)
-    values = pd.Series(np.array([*map(_truth, spellings), np.nan])[codes], table.index, name=column).mask(unsure)
-    _require_truth(table, values, "? for unsure, or blank if not read")
-    return values, unsure
+    codes, spellings = _distinct(table[column])
+    unsure = np.array([*map(is_unsure, spellings)])
+    values = np.where(unsure, np.nan, [*map(_truth, spellings)])[codes]
+    _require_truth(table, column, values, "? for unsure, or blank if not read")
+    return pd.Series(values, table.index, name=column), pd.Series(unsure[codes], table.index, name=column)
 
 
-def _require_truth(table: pd.DataFrame, values: pd.Series, otherwise: str) -> None:
+def _distinct(cells: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Each cell's position among the distinct cells, and those. The last of them stands for a blank."""
+    codes, spellings = cells.array.factorize()
+    return codes, [*spellings.tolist(), ""]
+
+
+def _require_truth(table: pd.DataFrame, column: str, values: np.ndarray, otherwise: str) -> None:
     if (bad := values < 0).any():
-        column = str(values.name)
-        others = pd.to_numeric(table.loc[bad, column].astype(str), errors="coerce")
-        code = others.iloc[0]
+        code = pd.to_numeric(table.loc[bad, column].astype(str), errors="coerce").iloc[0]
         coded = f" {_coded(column, code)}" if code in CODES else ""
         refuse(table, bad, f"{column!r} must be 1/0, yes/no or true/false, {otherwise}.{coded}")
 

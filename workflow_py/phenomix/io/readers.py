@@ -107,7 +107,7 @@ def open_bytes(path: Path) -> Any:
 def _find_header(rows: list[list[str]], required: Sequence[str]) -> tuple[tuple[int, int], int] | None:
     """A merit and a position: the first row with most of the required names, that is about as wide as the table."""
     wanted = set(map(key, required))
-    n_found = [len(wanted & {key(cell.removeprefix("'")) for cell in row}) if wanted else 0 for row in rows]
+    n_found = [len(wanted & {key(cell.removeprefix("'")) for cell in set(row)}) if wanted else 0 for row in rows]
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     if not any(filled):
         return None

@@ -12,7 +12,6 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -20,9 +19,11 @@ from phenomix.io import readers
 from phenomix.io.cells import (
     Source,
     answers,
+    blank_rows,
     booleans,
     dates,
     is_answer,
+    is_in,
     is_unsure,
     key,
     measurements,
@@ -40,6 +41,7 @@ __all__ = [
     "dates",
     "files_read",
     "is_answer",
+    "is_in",
     "is_unsure",
     "key",
     "mark_read",
@@ -76,16 +78,18 @@ def read_table(
         numeric = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_boolean(cells.type)
         return cells if typed and numeric and key(name) != key("patient_id") else text(cells)
 
-    rows, parts = [], []
+    parts, left_out = [], []
     with readers.reading(name_of(source)):
-        for numbered, chunk in read_chunks(source, required, optional):
-            rows.append(numbered)
-            parts.append(pa.table({name: cleaned(name, chunk[name]) for name in chunk.column_names}).to_pandas())
-    table = pd.concat([part for part in parts if len(part)] or parts[:1]).set_axis(np.concatenate(rows))
-    blank = np.zeros(len(table), bool) if typed else table.isna().all(axis=1).to_numpy()
-    blank_rows, table = table.index[blank].tolist(), table[~blank]
-    if blank_rows:
-        table.attrs["blank_rows"] = _Rows(blank_rows)
+        for rows, chunk in read_chunks(source, required, optional):
+            cells = pa.table({name: cleaned(name, chunk[name]) for name in chunk.column_names})
+            if not typed and (blank := blank_rows(cells)).any():
+                left_out += rows[blank].tolist()
+                rows, cells = rows[~blank], cells.filter(~blank)
+            parts.append((rows, cells))
+    frames = [cells.to_pandas(use_threads=False).set_axis(rows) for rows, cells in parts if len(rows)]
+    table = pd.concat(frames or [parts[0][1].to_pandas()])
+    if left_out:
+        table.attrs["blank_rows"] = _Rows(left_out)
     table.attrs["name"] = name_of(source)
     if table.size and re.fullmatch(r"(grand )?totals?:?", str(table.iat[-1, 0]), re.IGNORECASE):
         refuse(table[-1:], [True], "this is a row of totals, not a record. Remove it.")

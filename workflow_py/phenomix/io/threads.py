@@ -17,9 +17,13 @@ def read_ahead(items: Iterable[Item], threads: int) -> Generator[Item, None, Non
         yield from items
         return
     rest, context = iter(items), copy_context()
-    item = next(rest, None)
+
+    def advance() -> Item | None:
+        return next(rest, None)
+
+    item = advance()
     with ThreadPoolExecutor(1) as pool:
         while item is not None:
-            following = pool.submit(context.run, next, rest, None)
+            following = pool.submit(context.run, advance)
             yield item
             item = following.result()

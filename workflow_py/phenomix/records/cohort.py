@@ -13,7 +13,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from phenomix.io.errors import InputError
-from phenomix.io.tables import Source, key
+from phenomix.io.tables import Source, is_in, key
 from phenomix.records.code_systems import FREE_TEXT
 from phenomix.records.counts import Counts, Tally, side_by_side, whole_counts
 from phenomix.records.events import CODE_COLUMNS, NOTES_SCHEMA, SEPARATOR, Events, by_patient, in_order, read_events
@@ -199,7 +199,7 @@ class Cohort:
         parts, free_text = [], self.codes[self.codes["system"] == FREE_TEXT]
         for source, unmarked in self._unmarked(hidden).items():
             n_patients = self._reading.counts[source].n_patients()
-            is_code = ~self.all_tokens[source].isin(free_text.loc[free_text["source"] == source, "token"])
+            is_code = ~is_in(self.all_tokens[source], free_text.loc[free_text["source"] == source, "token"])
             kept = unmarked & (n_patients >= np.where(is_code & (source.lower() in coded), 1, MIN_PATIENTS))
             tokens, rare = self.all_tokens[source][kept], n_patients[kept] < MIN_PATIENTS
             parts.append(pd.DataFrame({"source": source, "token": tokens, "rare": rare}))
@@ -249,7 +249,7 @@ class Cohort:
         if conditions is not None:
             marked = marked[marked["condition"].map(key).isin(set(map(key, conditions)))]
         return {
-            source: ~tokens.isin(marked.loc[marked["source"] == source, "token"])
+            source: ~is_in(tokens, marked.loc[marked["source"] == source, "token"])
             for source, tokens in self.all_tokens.items()
         }
 

@@ -71,8 +71,8 @@ class Tally:
             at = np.flatnonzero((source_of == number) & counted)
             if len(at):
                 columns = events.token[at].number(self._tokens[source])
-                counts = map(narrow, (rows[at], columns, events.count[at]))
-                self._entries[source].append(Entries(*counts, *_moments(events.time, at)))
+                row, column, count = map(narrow, (rows[at], columns, events.count[at]))
+                self._entries[source].append(Entries(row, column, count, *_moments(events.time, at)))
 
     def counts(self) -> dict[str, Counts]:
         """By source, with a row for each of the sorted patients. This empties the tally."""
@@ -120,7 +120,7 @@ def side_by_side(
     matrices: Sequence[sparse.csr_array], taken: np.ndarray, places: np.ndarray, n_columns: int
 ) -> sparse.csr_array:
     """Of the columns of all the matrices, those `taken`, at their `places` among `n_columns`."""
-    starts = np.sum([matrix.indptr for matrix in matrices], axis=0, dtype=np.int64)
+    starts = np.array([matrix.indptr for matrix in matrices], np.int64).sum(axis=0)
 
     def block(rows: slice) -> sparse.csr_array:
         held = sparse.hstack([matrix[rows] for matrix in matrices], format="csr")[:, taken]

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.parquet import ParquetWriter
 
+from phenomix.io.cells import buffers
 from phenomix.io.scratch import NO_ROOM, scratch_folder
 from phenomix.records.events import SCHEMA, TEXT_BYTES, Events, by_bytes
 from phenomix.records.notes import describe
@@ -105,10 +106,10 @@ class DiskSort:
 
     def add(self, rows: pa.Table) -> None:
         if self._has_text:
-            notes = rows["text"].cast(pa.large_binary())
-            lengths = np.asarray(pc.binary_length(notes).fill_null(0))
-            starts = self._text.tell() + np.cumsum(lengths) - lengths
-            self._text.writelines(notes.drop_null().to_pylist())
+            notes = rows["text"].cast(pa.large_string()).combine_chunks()
+            letters, offsets = buffers(notes)
+            starts, lengths = self._text.tell() + offsets[:-1], np.asarray(pc.binary_length(notes).fill_null(0))
+            self._text.write(letters.data)
             rows = rows.drop_columns("text").append_column("start", [starts]).append_column("length", [lengths])
         self._rows.write_table(rows)
 

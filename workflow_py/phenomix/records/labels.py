@@ -71,7 +71,7 @@ def read_answers(
     """`read_patients` for reviewers' answers, which may come from REDCap. Its own columns are left out and named."""
     table, own = answered_forms(_read_by_patient(source, required, optional))
     _require_ids(table)
-    return table.drop(columns=own), own
+    return table.drop(columns=own) if own else table, own
 
 
 def _read_by_patient(source: Source, required: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
@@ -88,9 +88,8 @@ def _require_ids(table: pd.DataFrame) -> None:
 
 def require_known(table: pd.DataFrame, patients: Iterable[str], where: str = "the events") -> None:
     """Refuse a row whose id is not among `patients`, with the likely cause."""
-    known = patients if isinstance(patients, pd.Index) else pd.Index(list(patients), dtype=str)
-    ids = table["patient_id"]
-    unknown = known.unique().get_indexer(ids) < 0
+    known, ids = _distinct_ids(patients), table["patient_id"]
+    unknown = known.get_indexer(ids) < 0
     if not unknown.any():
         return
     first = ids[unknown].iloc[0]
@@ -105,6 +104,11 @@ def require_known(table: pd.DataFrame, patients: Iterable[str], where: str = "th
     refuse(table, unknown, f"the patient is not in {where}. {advice}")
 
 
+def _distinct_ids(patients: Iterable[str]) -> pd.Index:
+    ids = patients if isinstance(patients, pd.Index) else pd.Index(list(patients), dtype=str)
+    return ids if ids.is_unique else ids.unique()  # An index keeps its hash table from one call to the next.
+
+
 def require_once(table: pd.DataFrame, columns: Sequence[str] = ("patient_id",)) -> None:
     """Refuse a row that repeats an earlier one in `columns`."""
     again = table.duplicated(list(columns))
@@ -114,7 +118,10 @@ def require_once(table: pd.DataFrame, columns: Sequence[str] = ("patient_id",)) 
 
 
 def read_labels(sources: Source | Sequence[Source], patients: Iterable[str] | None = None) -> pd.DataFrame:
-    """1, 0 or NaN by patient and condition, from one or more tables, wide or long, which must not disagree."""
+    """Read labels from one or more tables, wide or long, as 1, 0 or NaN by patient and condition.
+
+    The tables must not disagree. If `patients` are given, a label of anybody else is an error.
+    """
     return merged(read_label_files(sources, patients))
 
 
@@ -130,31 +137,26 @@ def merged(files: Sequence[LabelFile]) -> pd.DataFrame:
 
 def read_label_files(sources: Labels, patients: Iterable[str] | None = None) -> list[LabelFile]:
     """Each table's labels apart, with one spelling of each condition. They must not disagree."""
-    files = []
-    spellings: dict[str, str] = {}
-    origins: dict[str, list[tuple[pd.DataFrame, pd.Series, pd.Series]]] = {}  # By condition: table, rows, labels.
     listed: Any = [] if sources is None else sources if isinstance(sources, list | tuple) else [sources]
+    known = None if patients is None else _distinct_ids(patients)
+    files = []
+    earlier: list[_Answers] = []
+    spellings: dict[str, str] = {}
     for number, source in enumerate(listed, 1):
         source = source.to_frame() if isinstance(source, pd.Series) else source
         table, own = read_answers(source, (), ("condition", "label", DRAW))
-        columns, unsure, skipped = _conditions(table.drop(columns=DRAW, errors="ignore"))
-        if patients is not None:
-            labelled = np.concatenate([values.dropna().index for values in columns.values()])
-            require_known(table[table.index.isin(labelled)], patients)
-        found = {}
-        for name, values in columns.items():
-            name, values = spellings.setdefault(key(name), name), values.dropna()
-            found[name] = labels = values.set_axis(pd.Index(table["patient_id"][values.index], dtype=str))
-            for other, rows, earlier in origins.setdefault(name, []):
-                _require_agreement(table.loc[values.index, []], labels, other, rows, earlier, name)
-            origins[name].append((table, pd.Series(values.index, labels.index), labels))
-        ids = pd.Index(table["patient_id"].unique(), dtype=str, name="patient_id").sort_values()
-        ids = ids if patients is None else ids[ids.isin(patients)]
+        read = _long(table) if {"condition", "label"} <= set(table.columns) else _wide(table)
+        if read.labels.columns.empty:
+            raise InputError(f"{name_of(table)} has no conditions. Add a column of 1 and 0 for each.")
+        read.labels.columns = [spellings.setdefault(key(name), name) for name in read.labels.columns.tolist()]
+        labels = read.labels if known is None else _of_known_patients(read, known)
+        for other in earlier:
+            _require_agreement(read, other)
+        earlier.append(read)
         path = None if isinstance(source, pd.DataFrame) else Path(source).resolve()
-        unsure = {spellings[key(name)]: n for name, n in unsure.items()}
-        frame = pd.DataFrame(found, ids, dtype=float)
         name = name_of(source) if path or len(listed) == 1 else source.attrs.get("name", f"table {number}")
-        files.append(LabelFile(name, path, frame, _draws(source, table), unsure, skipped + own))
+        unsure = dict(zip(labels.columns.tolist(), read.n_unsure, strict=True))
+        files.append(LabelFile(name, path, labels.sort_index(), _draws(source, table), unsure, read.skipped + own))
     return files
 
 
@@ -164,49 +166,73 @@ def _draws(source: Source, table: pd.DataFrame) -> pd.Series:
     return pd.Series(source.attrs.get(DRAW, {}) if isinstance(source, pd.DataFrame) else {}, dtype=str)
 
 
-def _conditions(table: pd.DataFrame) -> tuple[dict[str, pd.Series], dict[str, int], list[str]]:
-    """Each condition's labels by row, its number of unsure answers, and the columns that are no condition."""
-    if {"condition", "label"} <= set(table.columns):
-        table = table.assign(condition=one_spelling(table, "condition"))
-        require_once(table, ("patient_id", "condition"))
-        labels, unsure = answers(table, "label")
-        read = {name: (labels[rows], unsure[rows]) for name, rows in table.groupby("condition").groups.items()}
-        skipped = list(table.columns.drop(["patient_id", "condition", "label"]))
-    else:
-        require_once(table)
-        skipped = [name for name in table.columns.drop("patient_id") if _is_remark(table[name], name)]
-        read = {name: answers(table, name) for name in table.columns.drop(["patient_id", *skipped])}
-        if len(set(map(key, read))) < len(read):
-            raise InputError(f"{name_of(table)} has two columns for one condition. Rename or remove one.")
-    if not read:
-        raise InputError(f"{name_of(table)} has no conditions. Add a column of 1 and 0 for each.")
-    n_unsure = {name: int(unsure.sum()) for name, (_, unsure) in read.items()}
-    return {name: labels for name, (labels, _) in read.items()}, n_unsure, skipped
+class _Answers(NamedTuple):
+    table: pd.DataFrame
+    labels: pd.DataFrame  # By patient and condition.
+    rows: np.ndarray  # Of the same shape: where in the table each label stands.
+    n_unsure: list[int]  # By condition.
+    skipped: list[str]  # The columns that are no condition.
 
 
-def _is_remark(cells: pd.Series, name: str) -> bool:
-    """ "Reviewer ID" is never a condition. "Asthma notes" and "Post-dates pregnancy" are told by what they hold."""
+def _wide(table: pd.DataFrame) -> _Answers:
+    require_once(table)
+    names = [name for name in table.columns.tolist() if name not in ("patient_id", DRAW)]
+    skipped = [name for name in names if _is_remark(table, name)]
+    read = {name: answers(table, name) for name in names if name not in skipped}
+    if len(set(map(key, read))) < len(read):
+        raise InputError(f"{name_of(table)} has two columns for one condition. Rename or remove one.")
+    values = np.reshape([labels.to_numpy() for labels, _ in read.values()], (len(read), len(table))).T
+    labels = pd.DataFrame(values, pd.Index(table["patient_id"], dtype=str), list(read), copy=False)
+    rows = np.broadcast_to(table.index.to_numpy()[:, None], labels.shape)
+    return _Answers(table, labels, rows, [int(unsure.to_numpy().sum()) for _, unsure in read.values()], skipped)
+
+
+def _long(table: pd.DataFrame) -> _Answers:
+    table = table.assign(condition=one_spelling(table, "condition"))
+    require_once(table, ("patient_id", "condition"))
+    labels, unsure = answers(table, "label")
+    (patient, ids), (condition, names) = (pd.factorize(table[name], sort=True) for name in ("patient_id", "condition"))
+    values, rows = np.full((len(ids), len(names)), np.nan), np.zeros((len(ids), len(names)), np.int32)
+    values[patient, condition], rows[patient, condition] = labels, table.index
+    wide = pd.DataFrame(values, ids.astype(str).rename("patient_id"), names, copy=False)
+    n_unsure = np.bincount(condition[unsure], minlength=len(names)).tolist()
+    skipped = [name for name in table.columns if name not in ("patient_id", "condition", "label", DRAW)]
+    return _Answers(table, wide, rows, n_unsure, skipped)
+
+
+def _of_known_patients(read: _Answers, known: pd.Index) -> pd.DataFrame:
+    """Another patient may stand in the table, but only without a label."""
+    unknown = known.get_indexer(read.labels.index) < 0
+    if unknown.any():
+        labelled = read.rows[unknown][read.labels[unknown].notna().to_numpy()]
+        require_known(read.table[read.table.index.isin(labelled)], known)
+    return read.labels[~unknown]
+
+
+def _require_agreement(read: _Answers, earlier: _Answers) -> None:
+    differs = (read.labels - earlier.labels.reindex_like(read.labels)).abs().to_numpy() > 0
+    for column in np.flatnonzero(differs.any(axis=0)):
+        rows, name = read.rows[differs[:, column], column], read.labels.columns[column]
+        patient = read.table.at[rows.min(), "patient_id"]
+        row = earlier.rows[earlier.labels.index.get_loc(patient), earlier.labels.columns.get_loc(name)]
+        problem = f"the label for {name!r} conflicts with {name_of(earlier.table)}, row {row}. Correct one."
+        refuse(read.table, read.table.index.isin(rows), problem)
+
+
+def _is_remark(table: pd.DataFrame, name: str) -> bool:
+    """No condition is called "Reviewer ID". "Asthma notes" and "Post-dates pregnancy" are told by what they hold."""
     words = re.findall(r"[^\W\d_]+|\d+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
     remarks = [bool(re.fullmatch(REMARKS, word)) for word in words]
     if not any(remarks):
         return False
     if all(re.fullmatch(f"{REMARKS}|{PAPERWORK}", word) for word in words):
         return True
-    uses = cells.value_counts()
+    uses = table[name].value_counts()
     decided = sum(n for cell, n in uses.items() if is_answer(cell) and not is_unsure(cell))
     if decided and 2 * sum(n for cell, n in uses.items() if is_answer(cell)) >= uses.sum():
         return False
     # Inside a name the word is likely to be part of a disease's. Blanks or a few repeated words are then its labels.
     return remarks[0] or remarks[-1] or 2 * len(uses) > uses.sum()
-
-
-def _require_agreement(
-    table: pd.DataFrame, labels: pd.Series, other: pd.DataFrame, rows: pd.Series, earlier: pd.Series, name: str
-) -> None:
-    differs = labels.index.isin(rows.index) & (labels != earlier.reindex(labels.index)).to_numpy()
-    if differs.any():
-        row = rows[labels.index[differs][0]]
-        refuse(table, differs, f"the label for {name!r} conflicts with {name_of(other)}, row {row}. Correct one.")
 
 
 def one_spelling(table: pd.DataFrame, column: str) -> pd.Series:
@@ -221,10 +247,12 @@ def one_spelling(table: pd.DataFrame, column: str) -> pd.Series:
 def labels_digest(labels: pd.DataFrame) -> str:
     """A fingerprint of the known labels, whatever the order of rows and columns."""
     digest = hashlib.sha256()
-    for name in sorted(labels.columns, key=key):
-        known = labels[name].dropna().astype(float)
-        if len(known):
-            groups = [sorted(known.index[known == value].astype(str).tolist()) for value in (0, 1)]
+    labels = labels.dropna(how="all")
+    labels = labels.set_axis(labels.index.astype(str)).sort_index()
+    ids, columns = labels.index.to_numpy(object), labels.to_numpy(float, na_value=np.nan).T
+    for name, values in sorted(zip(labels.columns, columns, strict=True), key=lambda column: key(column[0])):
+        if not np.isnan(values).all():
+            groups = [ids[values == value].tolist() for value in (0, 1)]
             digest.update(json.dumps([key(name), groups]).encode())
     return digest.hexdigest()
 

@@ -27,7 +27,7 @@ def answered_forms(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """
     boxes = [name for name in table if _is_box(name)]
     own = [name for name in table if re.fullmatch(OWN_COLUMNS, name, re.IGNORECASE)]
-    statuses = [name for name in table if _is_status(table[name], name, certain=bool(boxes or own))]
+    statuses = [name for name in table if _is_status(table, name, certain=bool(boxes or own))]
     if not (boxes or own or statuses):
         return table, []
     table = table.assign(**{name: table[name].str.lower().replace(TICKS) for name in boxes})
@@ -42,11 +42,11 @@ def answered_forms(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     return _one_row_each(table, [*own, *statuses]), [*own, *statuses]
 
 
-def _is_status(cells: pd.Series, name: str, certain: bool) -> bool:
+def _is_status(table: pd.DataFrame, name: str, certain: bool) -> bool:
     """Unless the table is `certain` to be REDCap's, a heart_block_complete of 0 and 1 is a condition."""
     if not re.fullmatch(STATUS, name, re.IGNORECASE):
         return False
-    words = set(_words(cells).dropna())
+    words = set(_words(table[name]).dropna())
     named = re.search("review|form|chart|abstract|adjudic", name, re.IGNORECASE)
     return words <= STATUSES.keys() and bool(certain or named or words - {"0", "1"})
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from phenomix.io.errors import InputError
-from phenomix.io.tables import numbers, read_table
+from phenomix.io.tables import is_in, numbers, read_table
 from phenomix.io.threads import read_ahead
 from phenomix.records.database import connect, write_events
 from phenomix.records.labels import draw_split
@@ -83,7 +83,7 @@ def build(
     labels = labelling.labels(has_code[kept], ids, attrition)
     if plan.reviewed is not None:
         attrition.start("labels", len(plan.reviewed))
-        attrition.drop("labels", "of a patient outside the cohort", (~plan.reviewed.index.isin(ids)).sum())
+        attrition.drop("labels", "of a patient outside the cohort", (~is_in(plan.reviewed.index, ids)).sum())
         labels = labels.join(plan.reviewed)
     tables = {
         "lab_limits.csv": limits,
@@ -116,7 +116,7 @@ def _split_and_read(
     ids = assembly.ids[assembly.with_events() | (noted & learns)]
     split = draw_split(ids, choices.seed) if plan.split is None else plan.split
     training = split.index[split == "train"].intersection(ids)
-    in_training = assembly.ids.isin(training)
+    in_training = is_in(assembly.ids, training)
     assembly.train_on(in_training)
     if learns:
         reader = notes.learn(reader, training, plan.conditions)
@@ -141,4 +141,4 @@ def _lab_limits(assembly: Assembly, choices: Choices) -> pd.DataFrame:
 def _periods(hospital: Hospital, ids: pd.Index) -> pd.DataFrame | None:
     if hospital.periods is None:
         return None
-    return hospital.periods[hospital.periods["patient_id"].isin(ids)].sort_values(["patient_id", "start", "end"])
+    return hospital.periods[is_in(hospital.periods["patient_id"], ids)].sort_values(["patient_id", "start", "end"])

@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
-from phenomix.io.tables import Source, dates, numbers, refuse
+from phenomix.io.tables import Source, dates, is_in, numbers, refuse
 from phenomix.records.labels import read_patients, require_known, require_once
 from phenomix.sources.extract import Hospital
 
 REST_OF_DAY = pd.Timedelta(days=1).as_unit("us") - pd.Timedelta(1, "us").as_unit("us")
 LONGEST_WINDOW = 50_000  # Days.
-SEXES = dict.fromkeys(("f", "female", "8532"), "female") | dict.fromkeys(
-    ("m", "male", "8507"), "male"
-)  # With OMOP's ids.
+# The numbers are OMOP's concepts.
+SEXES = dict.fromkeys(("f", "female", "8532"), "female") | dict.fromkeys(("m", "male", "8507"), "male")
 OLDEST, OLD = 150, 90  # MIMIC-III hides an age over 89 behind one of 300.
 
 
@@ -62,12 +62,12 @@ def choose_people(
     people = hospital.patients.set_index("patient_id").sort_index().assign(included=True)
     attrition.start("patients", len(people))
 
-    def drop(step: str, out: pd.Series) -> None:
+    def drop(step: str, out: pd.Series | np.ndarray) -> None:
         attrition.drop("patients", step, (out & people["included"]).sum())
         people["included"] &= ~out
 
     if listed is not None:
-        drop("not in the list of patients", ~people.index.to_series().isin(listed["patient_id"]))
+        drop("not in the list of patients", ~is_in(people.index, listed["patient_id"]))
     if windows is not None:
         people = people.join(windows)
         drop("no index date", people["until"].isna())
@@ -78,7 +78,7 @@ def choose_people(
     if "adult_from" in people:
         drop("under 18", people["adult_from"] > people["admitted" if windows is None else "until"])
     if in_split is not None:
-        drop("not in the split", ~people.index.to_series().isin(in_split))
+        drop("not in the split", ~is_in(people.index, in_split))
     return people.reset_index().assign(patient=range(len(people)))
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 from phenomix.io.errors import InputError
 from phenomix.io.output import atomic_folder, require_folder
 from phenomix.io.scratch import scratch_folder
-from phenomix.io.tables import files_read, mark_read, write_table
+from phenomix.io.tables import files_read, is_in, mark_read, write_table
 from phenomix.records.database import connect, parquet
 from phenomix.records.labels import read_patients
 from phenomix.sources.build import DATABASE_MEGABYTES, NOTES, Built, build
@@ -126,7 +126,7 @@ def _of_listed_patients(choices: Choices) -> Choices:
     listed = read_patients(choices.patients)["patient_id"]
     given = [name for name in ("labels", "index_dates", "split") if getattr(choices, name) is not None]
     tables: dict[str, Any] = {name: read_patients(getattr(choices, name)) for name in given}
-    return replace(choices, **{name: table[table["patient_id"].isin(listed)] for name, table in tables.items()})
+    return replace(choices, **{name: table[is_in(table["patient_id"], listed)] for name, table in tables.items()})
 
 
 def _digest(path: Path) -> str:

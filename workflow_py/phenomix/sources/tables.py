@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from phenomix.io import tables
-from phenomix.io.cells import NULLS, without
+from phenomix.io.cells import NULLS, blank_rows, without
 from phenomix.io.errors import InputError
 from phenomix.io.readers import Chunks, open_bytes, reading
 from phenomix.records.events import ROUNDED_ID, ROUNDED_ID_ADVICE, Coded
@@ -113,9 +113,8 @@ def raw_chunks(
                 kept = np.asarray(pc.is_in(_cleaned(place, chunk, among[0]), wanted))
                 place, chunk = place[kept], chunk.filter(kept)
             cells = pa.table({name: _cleaned(place, chunk, name, name in times) for name in (*required, *optional)})
-            if all(column.null_count for column in cells.columns):
-                filled = np.any([np.asarray(column.is_valid()) for column in cells.columns], axis=0)
-                place, cells = place[filled], cells.filter(filled)
+            if (blank := blank_rows(cells)).any():
+                place, cells = place[~blank], cells.filter(~blank)
             if len(cells):
                 yield place, cells
 

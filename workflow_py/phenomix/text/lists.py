@@ -2,9 +2,9 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -55,24 +55,25 @@ def read_lists(path: str | PathLike[str] | None = None) -> Lists:
 
 def spellings(patterns: list[str], sets: Mapping[str, list[str]]) -> list[str]:
     """Every text that the patterns stand for."""
-    found = []
+    found: list[str] = []
     for pattern in patterns:
         try:
             written = _SET.sub(lambda name: "{" + "|".join(sets[name[1]]) + "}", pattern)
         except KeyError as name:
             raise InputError(f"The cue {pattern!r} uses a set {name} that its language lacks. Add the set.") from None
-        texts = list(islice(_expanded(written), MAX_SPELLINGS + 1))
+        texts = _expanded(written)
         if len(texts) > MAX_SPELLINGS:
             raise InputError(f"The cue {pattern!r} has over {MAX_SPELLINGS:,} spellings. Split it into simpler ones.")
         found += texts
     return found
 
 
-def _expanded(pattern: str) -> Iterator[str]:
+@lru_cache(maxsize=1 << 12)
+def _expanded(pattern: str) -> tuple[str, ...]:
+    """The texts that choices such as {a|b} stand for, up to one more than MAX_SPELLINGS."""
     start = pattern.find("{")
     if start < 0:
-        yield pattern
-        return
+        return (pattern,)
     choices, depth, first = [], 0, start + 1
     for mark in re.finditer(r"[{|}]", pattern[start:]):
         depth += {"{": 1, "}": -1, "|": 0}[mark[0]]
@@ -83,10 +84,9 @@ def _expanded(pattern: str) -> Iterator[str]:
             break
     else:
         raise InputError(f"The cue {pattern!r} has a brace that is never closed. Close it.")
-    tails = list(islice(_expanded(pattern[first:]), MAX_SPELLINGS + 1))
-    for choice in choices:
-        for middle in _expanded(choice):
-            yield from (pattern[:start] + middle + tail for tail in tails)
+    head, tails = pattern[:start], _expanded(pattern[first:])
+    texts = (head + middle + tail for choice in choices for middle in _expanded(choice) for tail in tails)
+    return tuple(islice(texts, MAX_SPELLINGS + 1))
 
 
 @cache
