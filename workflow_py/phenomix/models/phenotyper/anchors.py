@@ -14,8 +14,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
+from phenomix import _kernel
 from phenomix.models import tfidf
-from phenomix.models.phenotyper.features import PSEUDO_PATIENTS, TINY
+from phenomix.models.phenotyper.classifier import dense
+from phenomix.models.phenotyper.features import PSEUDO_PATIENTS, TINY, standard
 from phenomix.models.phenotyper.learners.base import Task, enriched_weights, soft_labels
 
 CONTEXT_TOKENS = 1000  # For each condition, to keep a model small. With 300, ohsumed lost 0.003 of AUROC.
@@ -26,6 +28,7 @@ REGRESSION_TOKENS = 100  # The cost grows with its square, and on dense counts 5
 PENALTY = 10  # A token's coefficient is halved where its z statistic squared is this much over 1. 1 to 100 are alike.
 # A rare condition's cases are the far tail of dense counts. Stretching it beyond 2 SDs added up to 0.004 of AUROC.
 TAIL_START, TAIL_STRETCH = 2, 3
+DENSE_SHARE = 0.05  # Where more of its entries than this are filled, a matrix is quicker to multiply as a dense one.
 N_FOLDS = 5
 
 
@@ -54,10 +57,6 @@ class Association(NamedTuple):
     z: np.ndarray
 
 
-def standard(columns: np.ndarray) -> np.ndarray:
-    return (columns - columns.mean(axis=0)) / (columns.std(axis=0) + 1e-9)
-
-
 def beyond_length(columns: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Standardised columns, less their regression on the same columns of `lengths`."""
     columns, lengths = standard(columns), standard(lengths)
@@ -71,7 +70,7 @@ def held_out(
     folds = [slice(first, None, N_FOLDS) for first in range(min(N_FOLDS, len(task.corpus)))]
     scores = np.zeros(anchor.targets.shape)
     for fold, fold_weights in zip(folds, weights(task, anchor, folds), strict=True):
-        scores[fold] = standard((task.corpus[block][fold] @ fold_weights).toarray())
+        scores[fold] = standard(_kernel.product(task.corpus[block][fold], dense(fold_weights)))
     return scores
 
 
@@ -95,7 +94,7 @@ def context_weights(task: Task, anchor: Anchor, folds: Sequence[slice] = ()) -> 
 def regression_weights(task: Task, anchor: Anchor, folds: Sequence[slice] = ()) -> list[csc_array]:
     """Adaptive ridge, allowing for length. The tokens' covariance involves no target, so all folds share it."""
     associations = _associations(task, "damped", anchor, folds)
-    features, variance = task.corpus.damped.tocsc(), _moments(task, "damped")[1][:, 0]
+    features, variance = task.corpus.damped_by_token, _moments(task, "damped")[1][:, 0]
     signals = np.array([_signal(z) * _is_largest(np.abs(z), REGRESSION_TOKENS) for _, z in associations])
     weights = np.zeros(signals.shape, np.float32)
     for column in range(len(task.conditions)):
@@ -111,9 +110,8 @@ def regression_weights(task: Task, anchor: Anchor, folds: Sequence[slice] = ()) 
 
 def _other_tokens(task: Task) -> np.ndarray:
     """Not the keywords, nor the words of one that is a phrase, which come with it whether or not the condition does."""
-    others, vocabulary = task.keywords == 0, task.corpus.vocabulary
-    names = list(zip(vocabulary["source"], vocabulary["token"], strict=True))
-    row_of = {name: row for row, name in enumerate(names)}
+    others, row_of = task.keywords == 0, task.corpus.row_of
+    names = list(row_of)
     for row, column in np.argwhere(~others):
         source, token = names[row]
         others[[row_of.get((source, word), row) for word in token.split()], column] = False
@@ -123,18 +121,18 @@ def _other_tokens(task: Task) -> np.ndarray:
 def _moments(task: Task, block: str) -> tuple[np.ndarray, np.ndarray]:
     """Each token's mean square and variance, as columns."""
     mean_square = task.corpus.mean_square(block)
-    variance = np.maximum(mean_square - task.corpus[block].mean(axis=0) ** 2, 1e-4 * mean_square)
+    variance = np.maximum(mean_square - task.corpus.mean(block) ** 2, 1e-4 * mean_square)
     return mean_square[:, None] + TINY, variance[:, None] + TINY
 
 
 def _associations(task: Task, block: str, anchor: Anchor, folds: Sequence[slice]) -> list[Association]:
     """Without each of the folds in turn or, if there are none, in all the patients."""
     features, (mean_square, variance) = task.corpus[block], _moments(task, block)
-    means = features.mean(axis=0)[:, None]
+    means = task.corpus.mean(block)[:, None]
 
     def sums(rows: csr_array, target: np.ndarray) -> list[np.ndarray]:
-        products = rows.T @ target - means * target.sum(axis=0)
-        squared_products = tfidf.with_values(rows, rows.data**2).T @ target**2
+        products = _kernel.transposed_product(rows, target) - means * target.sum(axis=0)
+        squared_products = _kernel.transposed_product(tfidf.with_values(rows, rows.data**2), target**2)
         return [products, squared_products, (target**2).sum(axis=0), np.array(len(target))]
 
     def association(products: np.ndarray, squared: np.ndarray, total: np.ndarray, size: np.ndarray) -> Association:
@@ -152,9 +150,10 @@ def _log_enrichments(task: Task, anchor: Anchor, folds: Sequence[slice]) -> list
     """As `Corpus.log_enrichment`, of the patients with many keywords for their length, without each fold in turn."""
     guesses = soft_labels(standard(beyond_length(np.log1p(anchor.counts), anchor.lengths))).astype(np.float32)
     presence, overall = task.corpus.presence, guesses.mean(axis=0) + TINY
-    cases = presence.T @ guesses + PSEUDO_PATIENTS * overall
+    cases = _kernel.transposed_product(presence, guesses) + PSEUDO_PATIENTS * overall
     frequency = task.corpus.document_frequency[:, None] + PSEUDO_PATIENTS
-    left_out = [(presence[fold].T @ guesses[fold], presence[fold].sum(axis=0)[:, None]) for fold in folds]
+    parts = ((presence[fold], guesses[fold]) for fold in folds)
+    left_out = [(_kernel.transposed_product(rows, some), rows.sum(axis=0)[:, None]) for rows, some in parts]
     return [np.log((cases - some) / (frequency - among) / overall) for some, among in left_out or [(0, 0)]]
 
 
@@ -174,4 +173,11 @@ def _partial_covariance(features: csc_array, length: np.ndarray) -> np.ndarray:
     """The covariance of the columns, given length."""
     length = standard(length)
     means, slopes = np.array([np.ones(len(length)), length]) @ features / len(length)
-    return (features.T @ features).toarray() / len(length) - np.outer(means, means) - np.outer(slopes, slopes)
+    return _gram(features) / len(length) - np.outer(means, means) - np.outer(slopes, slopes)
+
+
+def _gram(features: csc_array) -> np.ndarray:
+    if features.nnz < DENSE_SHARE * np.prod(features.shape):
+        return (features.T @ features).toarray()
+    filled = features.toarray()
+    return filled.T @ filled

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from phenomix.models.phenotyper import prevalence
 from phenomix.models.phenotyper.accuracy import ACCURACY_COLUMNS, auroc_with_interval
@@ -20,6 +19,7 @@ from phenomix.models.phenotyper.leakage import first_copies
 from phenomix.models.phenotyper.learners.base import Prior, Task
 from phenomix.models.phenotyper.priors import silver_belief, stacking_priors
 from phenomix.models.phenotyper.silver import Silver
+from phenomix.models.phenotyper.special import expit
 from phenomix.models.phenotyper.stacking import HeldOut, fit_weights
 from phenomix.models.topics.checkpoint import Checkpoint
 from phenomix.records.sampling import BY_SCORE, CASE_CONTROL, DESIGNS, RANDOM, Sample

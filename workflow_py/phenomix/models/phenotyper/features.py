@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from phenomix import _kernel
 from phenomix.models import tfidf
@@ -72,7 +72,7 @@ class Corpus(Features):
     def __init__(self, counts: csr_array, vocabulary: pd.DataFrame, seed: int) -> None:
         no_topics = np.zeros((counts.shape[0], 0))
         super().__init__(counts, vocabulary, tfidf.inverse_document_frequency(counts), lambda: no_topics)
-        self.mean_squares: dict[str, np.ndarray] = {}
+        self.moments: dict[tuple[str, int], np.ndarray] = {}
         self.document_frequency = self.presence.sum(axis=0)
         self.seed, self.checkpoint = seed, NO_CHECKPOINT
 
@@ -85,11 +85,25 @@ class Corpus(Features):
         vars(other).pop("topics", None)
         return other
 
+    def mean(self, block: str, power: int = 1) -> np.ndarray:
+        """Of each token's feature, to this power."""
+        if (block, power) not in self.moments:
+            powers = tfidf.with_values(self[block], self[block].data ** power)
+            self.moments[block, power] = powers.sum(axis=0) / len(self)
+        return self.moments[block, power]
+
     def mean_square(self, block: str) -> np.ndarray:
-        """Of each token's feature."""
-        if block not in self.mean_squares:
-            self.mean_squares[block] = tfidf.with_values(self[block], self[block].data ** 2).sum(axis=0) / len(self)
-        return self.mean_squares[block]
+        return self.mean(block, 2)
+
+    @cached_property
+    def damped_by_token(self) -> csc_array:
+        return self.damped.tocsc()
+
+    @cached_property
+    def row_of(self) -> dict[tuple[str, str], int]:
+        """The place in the vocabulary of each source and token."""
+        names = zip(self.vocabulary["source"].tolist(), self.vocabulary["token"].tolist(), strict=True)
+        return {name: row for row, name in enumerate(names)}
 
     def same_as(self, other: "Corpus") -> bool:
         return (
@@ -119,6 +133,11 @@ class Corpus(Features):
         overall = soft_labels.mean(axis=0) + TINY
         cases = _kernel.transposed_product(self.presence, soft_labels) + PSEUDO_PATIENTS * overall
         return np.log(cases / (self.document_frequency[:, None] + PSEUDO_PATIENTS) / overall)
+
+
+def standard(columns: np.ndarray) -> np.ndarray:
+    """Mean 0 and variance 1. A column whose spread is only single precision's rounding stays near 0."""
+    return (columns - columns.mean(axis=0)) / (columns.std(axis=0) + 1e-6)
 
 
 def _with_short_indices(counts: csr_array) -> csr_array:

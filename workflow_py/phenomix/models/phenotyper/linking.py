@@ -1,6 +1,6 @@
 """From a condition's name to the tokens that go with it, by a text encoder and a glossary.
 
-See docs/methods/encoder.md. Nothing here sees a label, and a name's result does not depend on the other names.
+See docs/methods/no-labels.md. Nothing here sees a label, and a name's result does not depend on the other names.
 """
 
 import re
@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.sparse import csc_array, csr_array
 
 from phenomix.io.progress import progress
-from phenomix.models.phenotyper.features import TINY
+from phenomix.models.phenotyper.features import TINY, standard
 from phenomix.models.topics.checkpoint import NO_CHECKPOINT, Checkpoint
 from phenomix.text import glossary
 from phenomix.text.encoder import Encoder, encoder_folder, unit
@@ -113,8 +113,8 @@ class NameLinker:
         """By spelling, the standardised cosine with the whole name and with the closest of its parts."""
         # Less the typical disease, what remains is what sets this one apart.
         queries = np.array([self._phrased(part) for part in parts]) - self._typical_disease
-        cosines = _standardised(self._token_vectors @ queries.T)
-        return _standardised(cosines[:, 0] + _standardised(cosines.max(axis=1)))
+        cosines = standard(self._token_vectors @ queries.T)
+        return standard(cosines[:, 0] + standard(cosines.max(axis=1)))
 
     def _in_glossary(self, parts: list[str]) -> np.ndarray:
         """By spelling, from 0 to 1: how close the name is to the entries whose terms the spelling holds."""
@@ -194,7 +194,3 @@ def _is_about(texts: Sequence[str], contexts: set[str]) -> np.ndarray:
 
 def _centred(values: np.ndarray) -> np.ndarray:
     return values - values.mean(axis=0) if len(values) else values
-
-
-def _standardised(values: np.ndarray) -> np.ndarray:
-    return _centred(values) / (values.std(axis=0) + 1e-6)  # Below that, a spread is only rounding.

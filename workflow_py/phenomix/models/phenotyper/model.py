@@ -16,6 +16,7 @@ from phenomix.models.phenotyper.classifier import StackedClassifier
 from phenomix.models.phenotyper.conditions import Strike, spelled_as, stated_prevalences
 from phenomix.models.phenotyper.features import Features
 from phenomix.models.phenotyper.onset.changepoint import ChangePoint
+from phenomix.models.phenotyper.special import expit, logit
 from phenomix.models.topics.bags import Bags, require_cohort
 from phenomix.models.topics.checkpoint import Folder, remove_checkpoints
 from phenomix.models.topics.ss3m import SS3M
@@ -187,17 +188,19 @@ class Phenotyper(Estimator):
         names = self._named(conditions)
         features = self._features(self._sampler().bags(cohort))
         scores, column_of = np.empty((len(cohort), len(names))), {name: at for at, name in enumerate(names)}
+        shifts = np.zeros(len(names))
+        for name, share in stated_prevalences(prevalence, self.conditions_).items():
+            if name in column_of:  # Bayes's rule, if cases and controls each look the same there (Saerens et al. 2002).
+                shifts[column_of[name]] = logit(share) - logit(self.prevalence_.at[name, "prevalence"])
 
         def fill(whole: StackedClassifier) -> None:
-            if len((classifier := whole.only(column_of)).conditions):
-                scores[:, [column_of[name] for name in classifier.conditions]] = classifier.log_odds(features)
+            classifier = whole.only(column_of)
+            if columns := [column_of[name] for name in classifier.conditions]:
+                scores[:, columns] = expit(classifier.log_odds(features) + shifts[columns])
 
         with ThreadPoolExecutor(thread_count(self.n_jobs)) as pool:
             list((pool.map if len(self.classifiers_) > 1 else map)(fill, self.classifiers_))
-        for name, share in stated_prevalences(prevalence, self.conditions_).items():
-            if name in column_of:  # Bayes's rule, if cases and controls each look the same there (Saerens et al. 2002).
-                scores[:, column_of[name]] += np.log(_odds(share) / _odds(self.prevalence_.at[name, "prevalence"]))
-        return pd.DataFrame(_probabilities(scores), cohort.patients, names, copy=False)
+        return pd.DataFrame(scores, cohort.patients, names, copy=False)
 
     def predict_onset(
         self, cohort: Cohort, conditions: Sequence[str] | None = None, dates: Source | Sequence[Source] | None = None
@@ -278,16 +281,3 @@ class Phenotyper(Estimator):
 
     def _features(self, bags: Bags) -> Features:
         return Features(bags.counts, self.vocabulary_, self.idf_, lambda: self._sampler().topic_proportions(bags))
-
-
-def _odds(probability: float) -> float:
-    return probability / (1 - probability)
-
-
-def _probabilities(log_odds: np.ndarray) -> np.ndarray:
-    """In place. Importing SciPy's `expit` would add a twentieth to the time that scoring one patient takes."""
-    values = np.negative(log_odds, out=log_odds)
-    with np.errstate(over="ignore"):
-        np.exp(values, out=values)
-    values += 1
-    return np.reciprocal(values, out=values)

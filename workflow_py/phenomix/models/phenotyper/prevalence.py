@@ -11,13 +11,15 @@ What does is how many unread patients score as the cases do.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, log_expit, logit, logsumexp, softmax
+from scipy.special import logsumexp, softmax
 
 from phenomix.models.phenotyper.accuracy import ranks_among
+from phenomix.models.phenotyper.special import expit, log_expit, logit
 from phenomix.records.sampling import CASE_CONTROL, RANDOM
 
 LOG_ODDS = np.linspace(-11, 8, 951)  # The prevalences that a posterior is worked out for.
@@ -119,23 +121,26 @@ def intercepts_of(scores: np.ndarray, prevalences: pd.Series) -> np.ndarray:
 
 def intercepts(cohort: np.ndarray, prevalences: np.ndarray) -> np.ndarray:
     """For each prevalence, the b at which the mean of logistic(score + b) over the cohort equals it."""
-    scores, sizes = _binned(cohort, np.ones(len(cohort)))
+    return _intercepts(binned(cohort), prevalences)
+
+
+def _intercepts(cohort: Bins, prevalences: np.ndarray) -> np.ndarray:
+    scores, sizes = cohort
     trials = np.linspace(-16 - scores.max(), 16 - scores.min(), 200)
     return np.interp(logit(prevalences), logit(expit(trials[:, None] + scores) @ sizes / sizes.sum()), trials)
 
 
 def log_likelihood(evidence: Evidence) -> np.ndarray:
     """At each of LOG_ODDS, averaged over the slope and, for case-control labels, over the ceiling."""
-    from scipy.interpolate import CubicSpline
-
     cohort, scores, labels, designs, unscored, n_patients = evidence
     modelled = MODELLED_WEIGHT if (labels == 0).any() else CASES_ALONE_WEIGHT
     case_control, weights = designs == CASE_CONTROL, np.where(designs == RANDOM, 1, modelled)
-    cases, controls = (_binned(scores[labels == label], weights[labels == label]) for label in (1, 0))
+    cases, controls = (binned(scores[labels == label], weights[labels == label]) for label in (1, 0))
     ceilings = _ceilings(cohort, scores[labels == 1]) if case_control.any() else np.ones(1)
     slope_prior = -((LOG_SLOPES / LOG_SLOPE_SD) ** 2) / 2
-    by_slope = np.array([_of_labels(cohort, cases, controls, slope, ceilings) for slope in np.exp(LOG_SLOPES)])
-    prospective = logsumexp(CubicSpline(COARSE, by_slope, axis=1)(LOG_ODDS) + slope_prior[:, None], axis=0)
+    everyone = binned(cohort)
+    by_slope = np.array([_of_labels(everyone, cases, controls, slope, ceilings) for slope in np.exp(LOG_SLOPES)])
+    prospective = np.logaddexp.reduce(by_slope @ _interpolation() + slope_prior[:, None])
     sought = np.array([(labels[case_control] == label).sum() for label in (1, 0)])
     total = prospective - _log_binomial(*(modelled * sought))
     if (designs == RANDOM).all():
@@ -145,26 +150,36 @@ def log_likelihood(evidence: Evidence) -> np.ndarray:
     return np.where((least - STEP < LOG_ODDS) & (most + STEP > LOG_ODDS), total, -np.inf)
 
 
+@cache
+def _interpolation() -> np.ndarray:
+    """The matrix that takes values at COARSE to their cubic spline at LOG_ODDS."""
+    from scipy.interpolate import CubicSpline
+
+    return CubicSpline(COARSE, np.eye(len(COARSE)), axis=1)(LOG_ODDS)
+
+
 def _ceilings(cohort: np.ndarray, case_scores: np.ndarray) -> np.ndarray:
     """Three that are equally likely. They are low where the scores hardly tell patients apart."""
     rank = ranks_among(case_scores, cohort).mean() if len(case_scores) else 1
     return np.minimum(np.interp(rank, CASE_RANKS, CEILINGS) * CEILING_FACTORS, 1)
 
 
-def _of_labels(cohort: np.ndarray, cases: Bins, controls: Bins, slope: float, ceilings: np.ndarray) -> np.ndarray:
+def _of_labels(cohort: Bins, cases: Bins, controls: Bins, slope: float, ceilings: np.ndarray) -> np.ndarray:
     """The log of prod p^y (1 - p)^(1 - y) at each of COARSE, averaged over `ceilings`."""
     prevalence = expit(COARSE)
     ceiling = 1 - (1 - ceilings[:, None]) * (1 - prevalence) ** CEILING_FADE
-    shifts, ceiling = intercepts(slope * cohort, prevalence / ceiling)[..., None], ceiling[..., None]
+    shifts = _intercepts(Bins(slope * cohort.scores, cohort.sizes), prevalence / ceiling)[..., None]
+    ceiling = ceiling[..., None]
     of_cases = (np.log(ceiling) + log_expit(shifts + slope * cases.scores)) @ cases.sizes
     of_controls = np.log(1 - ceiling + ceiling * expit(-shifts - slope * controls.scores) + 1e-300) @ controls.sizes
-    return logsumexp(of_cases + of_controls, axis=0)
+    return np.logaddexp.reduce(of_cases + of_controls)
 
 
 def _log_binomial(cases: float, controls: float) -> np.ndarray:
     return cases * log_expit(LOG_ODDS) + controls * log_expit(-LOG_ODDS)
 
 
+@cache
 def _log_prior() -> np.ndarray:
     density = _log_binomial(*SHAPES)
     return density - logsumexp(density)
@@ -181,21 +196,27 @@ def _log_silver(silver: Unlabelled) -> np.ndarray:
 
 def _log_pooled_priors(likelihoods: np.ndarray) -> np.ndarray:
     """Each condition's prior given all the others, if log-odds are normal about a common centre, with some outliers."""
-    prior = np.exp(_log_prior())
     if len(likelihoods) == 1:
-        return np.log(prior)[None]
-    normals = softmax(-(((LOG_ODDS - COARSE[:, None]) / SPREADS[:, None, None]) ** 2) / 2, axis=2)
-    components = (1 - OUTLIERS) * normals.reshape(-1, len(LOG_ODDS)) + OUTLIERS * prior
+        return _log_prior()[None]
+    components = _study_distributions()
     # Twenty cases can be sought only where there are twenty, so that much is no evidence about the other conditions.
     support = np.log(softmax(likelihoods, axis=1) @ components.T / (np.isfinite(likelihoods) @ components.T))
     others = support.sum(axis=0) - support + np.tile(_log_prior()[::STRIDE], len(SPREADS))
     return np.log(softmax(others, axis=1) @ components)
 
 
-def _binned(scores: np.ndarray, weights: np.ndarray) -> Bins:
+@cache
+def _study_distributions() -> np.ndarray:
+    """A row for each spread and centre: the distribution over LOG_ODDS of the conditions of such a study."""
+    normals = softmax(-(((LOG_ODDS - COARSE[:, None]) / SPREADS[:, None, None]) ** 2) / 2, axis=2)
+    return (1 - OUTLIERS) * normals.reshape(-1, len(LOG_ODDS)) + OUTLIERS * np.exp(_log_prior())
+
+
+def binned(scores: np.ndarray, weights: np.ndarray | None = None, n_bins: int = N_BINS) -> Bins:
     """Many scores as the means and sizes of narrow bins."""
-    if len(scores) <= N_BINS:
+    weights = np.ones(len(scores)) if weights is None else weights
+    if len(scores) <= n_bins:
         return Bins(scores, weights)
-    bins = ((scores - scores.min()) * (N_BINS / (np.ptp(scores) + 1e-9))).astype(int)
+    bins = ((scores - scores.min()) * (n_bins / (np.ptp(scores) + 1e-9))).astype(int)
     sizes = np.bincount(bins, weights)
     return Bins(np.bincount(bins, weights * scores)[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0])

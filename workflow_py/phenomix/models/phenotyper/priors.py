@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit, log_expit, logit, logsumexp, softmax
+from scipy.special import softmax
 
 from phenomix.models.phenotyper.learners.base import BaseLearner, Prior, Task
+from phenomix.models.phenotyper.prevalence import binned
+from phenomix.models.phenotyper.special import expit, log_expit, logit
 
 # These were chosen on validation patients.
 # With so many cases, half the stack goes to the learners that use labels: beside a name, and beside seeds.
@@ -15,6 +17,7 @@ SILVER_SDS = 0.4, 0.4  # Of the weight of the model without labels: common to al
 INFORMATIVE_SHARES = np.array([0.02, 0.7, 0.9, 0.98, 0.98])
 SLOPES = np.array([0.25, 0.5, 0.75, 1, 1.5])  # Equally likely, for the log-odds of a name that is informative.
 ENOUGH_LABELS = 2000  # To settle whether it is.
+N_BINS = 40  # Of the cases' scores, and of the controls'. The slopes are far coarser.
 
 
 def stacking_priors(learners: Sequence[BaseLearner], task: Task, belief: np.ndarray) -> list[Prior]:
@@ -48,6 +51,9 @@ def _log_bayes_factor(scores: np.ndarray, labels: np.ndarray) -> float:
     if len(set(labels)) < 2 or not np.ptp(scores):
         return 0.0
     intercepts = logit(labels.mean()) + np.linspace(-8, 8, 65)[:, None]
-    log_odds = intercepts + np.r_[0, SLOPES][:, None, None] * (scores - scores.mean())
-    none, *some = logsumexp(log_expit(log_odds * (2 * labels - 1)).sum(axis=2), axis=1)
-    return logsumexp(some) - np.log(len(some)) - none
+    slopes, centred = np.r_[0, SLOPES][:, None, None], scores - scores.mean()
+    cases, controls = (binned(centred[labels == label], n_bins=N_BINS) for label in (1, 0))
+    log_likelihood = log_expit(intercepts + slopes * cases.scores) @ cases.sizes
+    log_likelihood += log_expit(-intercepts - slopes * controls.scores) @ controls.sizes
+    none, *some = np.logaddexp.reduce(log_likelihood, axis=1)
+    return np.logaddexp.reduce(some) - np.log(len(some)) - none

@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import expit
 
 from phenomix import _kernel
 from phenomix.models.phenotyper.features import TINY
+from phenomix.models.phenotyper.special import expit, logit
 
 MAX_STEPS = 30
 TOLERANCE = 1e-3  # of the squared gradient, relative to the first
@@ -25,7 +25,7 @@ def fit_logistic(
     `outcomes` and `weights` are patients by conditions; `covariance` multiplies a tokens-by-conditions array by S.
     """
     share = np.clip((weights * outcomes).sum(0) / (weights.sum(0) + TINY), 1e-6, 1 - 1e-6)
-    log_odds = np.tile(np.log(share / (1 - share)), (len(outcomes), 1))
+    log_odds = np.tile(logit(share), (len(outcomes), 1))
     w, v, dw, dv, last = np.zeros((5, features.shape[1], outcomes.shape[1]), np.float32)
     first = size = np.zeros(outcomes.shape[1], np.float32)
     for _ in range(MAX_STEPS):

@@ -11,22 +11,23 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.sparse import csc_array
-from scipy.special import expit
 
+from phenomix import _kernel
 from phenomix.models.phenotyper.anchors import (
     Anchor,
     beyond_length,
     context_weights,
     held_out,
     regression_weights,
-    standard,
 )
+from phenomix.models.phenotyper.classifier import dense
+from phenomix.models.phenotyper.features import standard
 from phenomix.models.phenotyper.learners import encoder
 from phenomix.models.phenotyper.learners.base import Task
 from phenomix.models.phenotyper.learners.keyword_context import CONTEXT, REGRESSION, anchor_of
 from phenomix.models.phenotyper.learners.keyword_count import ANY, COUNT
 from phenomix.models.phenotyper.silver_mixture import Records, fit_mixture
+from phenomix.models.phenotyper.special import expit
 from phenomix.models.store import Stored
 
 ENCODER = "encoder"
@@ -175,8 +176,8 @@ def _evidence(task: Task, anchor: Anchor, context: np.ndarray, regression: np.nd
     """One score of the record without its keywords. Each part counts by its squared correlation with them."""
     parts = [(context, 1), (beyond_length(regression, anchor.lengths), 1)]
     for score in task.fitted(encoder).values():
-        rest = csc_array(score.weights * anchor.others)
-        parts.append(((task.corpus[score.block] @ rest).toarray(), ENCODER_CREDIT))
+        rest = dense(score.weights) * anchor.others
+        parts.append((_kernel.product(task.corpus[score.block], rest), ENCODER_CREDIT))
     total = np.zeros(context.shape)
     for part, credit in parts:
         tamed = np.arcsinh(standard(part))

@@ -16,7 +16,9 @@ chosen on the cohorts and simulations that docs/results/no-labels.md names.
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, gammaln, log_expit, logit
+from scipy.special import gammaln
+
+from phenomix.models.phenotyper.special import expit, log_expit, logit
 
 # The likelihood is tempered to count for no more seeded patients than this (a power posterior; Miller and Dunson 2019).
 # No model of counts is exact, and in a huge cohort its slightest misfit would outweigh every prior.

@@ -13,9 +13,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from phenomix.models.phenotyper.learners.base import Prior
+from phenomix.models.phenotyper.special import expit, log_expit
 
 SCALE = Prior(1, 0.4, 0.25)  # Chosen on validation patients.
 LIMIT = 20  # On every parameter, which keeps the optimiser's trial steps from overflowing.
@@ -57,7 +57,7 @@ def fit_weights(priors: Sequence[Prior], data: HeldOut) -> np.ndarray:
         by_scale = (by_weight * stacking).sum(axis=1)
         by_departure = np.column_stack([by_scale, by_weight * np.where(signed[1:], scale, stacking)])
         by_term = terms + np.vstack([common_sd * by_departure.sum(axis=0), own_sd * by_departure])
-        deviance = (weights * (np.logaddexp(0, log_odds) - outcomes * log_odds)).sum()
+        deviance = -(weights * (log_expit(-log_odds) + outcomes * log_odds)).sum()
         return deviance + (terms**2).sum() / 2, np.r_[(in_group * residual).sum(axis=2).ravel(), by_term.ravel()]
 
     start = np.r_[np.log((cases + 0.5) / (controls + 0.5)).ravel(), np.zeros((1 + n_conditions) * len(signed))]

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array, hstack
-from scipy.special import expit
 
 from phenomix.io.errors import InputError
 from phenomix.io.memory import require_memory
@@ -29,6 +28,7 @@ from phenomix.models.phenotyper.linking import NameLinker, drawn_tokens, load_li
 from phenomix.models.phenotyper.onset.changepoint import ChangePoint
 from phenomix.models.phenotyper.onset.estimation import fit_onset
 from phenomix.models.phenotyper.onset.sampling import samples
+from phenomix.models.phenotyper.special import expit
 from phenomix.models.phenotyper.supervision import Supervision
 from phenomix.models.phenotyper.without_labels import WithoutLabels, fit_without_labels
 from phenomix.models.topics.bags import Bags, require_tokens, source_sizes

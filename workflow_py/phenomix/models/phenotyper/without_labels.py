@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array
-from scipy.special import expit
 
 from phenomix.models.phenotyper import prevalence
 from phenomix.models.phenotyper.classifier import Scores, StackedClassifier
 from phenomix.models.phenotyper.learners import fit_learners
 from phenomix.models.phenotyper.learners.base import Task
 from phenomix.models.phenotyper.silver import Silver, absence, fit_silver
+from phenomix.models.phenotyper.special import expit
 from phenomix.models.store import Stored
 
 
@@ -52,6 +52,6 @@ def fit_without_labels(task: Task, stated: Mapping[str, float]) -> WithoutLabels
         log_odds += silver.weights[name] * scores[name]
     prevalences = prevalence.table(task.conditions, estimates, bases, stated)["prevalence"]
     intercept = prevalence.intercepts_of(log_odds, prevalences)
-    probabilities = expit(log_odds + intercept, dtype=np.float32) * informed
+    probabilities = expit(log_odds + intercept).astype(np.float32) * informed
     drawn = task.encoder.drawn(task.relevance) if task.encoder else csc_array(task.seeds.shape, dtype=np.float32)
     return WithoutLabels(silver, counting, intercept, estimates, bases, drawn, probabilities)

@@ -5,8 +5,9 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import csc_array
 
-from phenomix.models.phenotyper.anchors import Anchor, beyond_length, context_weights, held_out, standard
+from phenomix.models.phenotyper.anchors import Anchor, beyond_length, context_weights, held_out
 from phenomix.models.phenotyper.classifier import LinearScore, Scores
+from phenomix.models.phenotyper.features import standard
 from phenomix.models.phenotyper.learners.base import Prior, Task
 
 PRIOR = Prior(0.03, 0.7, 0.7)

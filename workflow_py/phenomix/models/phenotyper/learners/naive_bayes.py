@@ -8,12 +8,12 @@ unread records are then given a better chance of being telling too.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from phenomix import _kernel
 from phenomix.models.phenotyper.classifier import Scores
 from phenomix.models.phenotyper.features import TINY, Corpus
 from phenomix.models.phenotyper.learners.base import Prior, Task
+from phenomix.models.phenotyper.special import expit
 
 PRIOR = Prior(0.3, 0.8, 0.9)
 SUPERVISED = True

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from phenomix.models.phenotyper.onset.visits import N_HISTORIES, NEVER, Visits
+from phenomix.models.phenotyper.special import expit, logit
 from phenomix.models.store import Stored
 
 BEFORE, AT_ONSET, AFTER = range(3)
@@ -120,8 +121,7 @@ class ChangePoint(Stored):
     def _hedged(self) -> "ChangePoint":
         """For the interval: more cautious on what undated records say least about, which is how soon a sign follows."""
         rates = self.rates.copy()
-        first = rates[AT_ONSET:, :, NEVER]
-        slower = FIRST_MENTION_ODDS * first / (FIRST_MENTION_ODDS * first + 1 - first)
+        slower = expit(logit(rates[AT_ONSET:, :, NEVER]) + np.log(FIRST_MENTION_ODDS))
         rates[AT_ONSET:, :, NEVER] = np.maximum(slower, rates[BEFORE, :, NEVER])
         return replace(self, rates=rates, p_at_visit=min(self.p_at_visit, MAX_AT_VISIT))
 

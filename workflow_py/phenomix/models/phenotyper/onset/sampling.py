@@ -18,30 +18,33 @@ def samples(
     cohort: Cohort, vocabulary: pd.DataFrame, probabilities: pd.DataFrame, dated: dict[str, pd.Series]
 ) -> Iterator[tuple[str, Sample]]:
     """For each condition with enough likely cases: some of them, all whom a reviewer has `dated`, and some controls."""
-    dated_rows = np.zeros(len(cohort), bool)
+    has_dates = np.zeros(len(cohort), bool)
     for timeline in cohort.timelines.values():
-        dated_rows[timeline.row] = True
-    chosen = {name: _cases_and_controls(scores[dated_rows]) for name, scores in probabilities.items()}
-    needed = [*(group for groups in chosen.values() for group in groups), *(dates.index for dates in dated.values())]
-    visits = Visits.of(cohort.select(cohort.patients[:0].append(needed)), vocabulary)
+        has_dates[timeline.row] = True
+    candidates = np.flatnonzero(has_dates)
+    chosen = {name: _cases_and_controls(candidates, scores.to_numpy()) for name, scores in probabilities.items()}
+    reviewed = {name: cohort.patients.get_indexer(dates.index) for name, dates in dated.items()}
+    needed = np.concatenate([*(group for groups in chosen.values() for group in groups), *reviewed.values()])
+    visits = Visits.of(cohort.select(cohort.patients[np.unique(needed)]), vocabulary)
+    rows = cohort.patients.get_indexer(visits.patients)
     for name, (cases, controls) in chosen.items():
-        reviewed = visits.patients.isin(dated[name].index if name in dated else ())
-        is_case = visits.patients.isin(cases) | reviewed
+        is_reviewed = np.isin(rows, reviewed.get(name, ()))
+        is_case = np.isin(rows, cases) | is_reviewed
         if is_case.sum() >= MIN_PATIENTS:
-            probability = np.where(reviewed, 1, probabilities[name].loc[visits.patients])[is_case]
-            is_control = visits.patients.isin(controls) & ~is_case
+            probability = np.where(is_reviewed, 1, probabilities[name].to_numpy()[rows])[is_case]
+            is_control = np.isin(rows, controls) & ~is_case
             yield name, Sample(visits.select(is_case), probability, visits.select(is_control))
 
 
-def _cases_and_controls(probability: pd.Series) -> tuple[pd.Index, pd.Index]:
-    """As many likely cases as the probabilities add up to, from the top, and the patients well below them."""
-    ranked = probability.sort_values(ascending=False, kind="stable").index
-    n_cases = max(round(probability.sum()), MIN_PATIENTS)
-    n_doubtful = int(DOUBTFUL * min(n_cases, max(len(ranked) - n_cases, 0)))
-    if len(ranked) < 2 * MIN_PATIENTS:
-        return ranked[:0], ranked[:0]
+def _cases_and_controls(rows: np.ndarray, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of `rows`: as many likely cases as their probabilities add up to, from the top, and those well below them."""
+    if len(rows) < 2 * MIN_PATIENTS:
+        return rows[:0], rows[:0]
+    ranked = rows[np.argsort(-probability[rows], kind="stable")]
+    n_cases = max(round(probability[rows].sum()), MIN_PATIENTS)
+    n_doubtful = int(DOUBTFUL * min(n_cases, len(rows) - n_cases))
     return _thinned(ranked[:n_cases], MAX_CASES), _thinned(ranked[n_cases + n_doubtful :], MAX_CONTROLS)
 
 
-def _thinned(patients: pd.Index, size: int) -> pd.Index:
-    return patients[np.linspace(0, len(patients), min(size, len(patients)), endpoint=False).astype(int)]
+def _thinned(rows: np.ndarray, size: int) -> np.ndarray:
+    return rows[np.linspace(0, len(rows), min(size, len(rows)), endpoint=False).astype(int)]

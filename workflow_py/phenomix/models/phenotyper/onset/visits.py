@@ -83,21 +83,19 @@ class Visits:
 
     def outcomes(self, markers: np.ndarray) -> csr_array:
         """Visits by (marker, history, absent or present), one-hot. The commonest, NEVER and absent, is left out."""
-        recorded, visit = self.tokens[:, markers].tocsc(), np.arange(len(self))
-        rows, columns = [visit[:0]], [visit[:0]]
-        for marker in range(len(markers)):
-            present = np.zeros(len(self), bool)
-            present[recorded.indices[recorded.indptr[marker] : recorded.indptr[marker + 1]]] = True
-            previous = np.r_[-1, np.maximum.accumulate(np.where(present, visit, -1))[:-1]]
-            since = visit - previous
-            history = np.select(
-                [self.number == 0, since > self.number, since <= RECENT_VISITS], [FIRST_VISIT, NEVER, RECENT], EARLIER
-            )
-            outcome = 2 * history + present
-            rows.append(np.flatnonzero(outcome))
-            columns.append(2 * N_HISTORIES * marker + outcome[rows[-1]])
-        places = np.concatenate(rows), np.concatenate(columns)
-        return csr_array((np.ones(len(places[0])), places), shape=(len(self), 2 * N_HISTORIES * len(markers)))
+        present = self.tokens[:, markers].toarray() > 0
+        number = self.number.astype(np.int32)[:, None]
+        visit = np.arange(len(self), dtype=np.int32)[:, None]
+        latest = np.maximum.accumulate(np.where(present, visit, -1))
+        since = visit - np.vstack([np.full_like(latest[:1], -1), latest[:-1]])
+        history = np.where(since <= RECENT_VISITS, np.int8(RECENT), np.int8(EARLIER))
+        history[since > number] = NEVER
+        history[self.first] = FIRST_VISIT
+        outcome = 2 * history + present
+        rows, marker = np.nonzero(outcome)
+        columns = 2 * N_HISTORIES * marker + outcome[rows, marker]
+        starts = rows.searchsorted(np.arange(len(self) + 1))
+        return csr_array((np.ones(len(rows)), columns, starts), shape=(len(self), 2 * N_HISTORIES * len(markers)))
 
 
 def require_dates(cohort: Cohort) -> None:
