@@ -21,6 +21,7 @@ highlight_language = "text"
 smartquotes = False  # It would turn the two hyphens of an option into a dash.
 
 html_theme = "furo"  # It uses the reader's own fonts, and loads nothing from another host.
+html_static_path = html_css_files = ["site.css"]
 html_show_copyright = html_show_sphinx = html_copy_source = html_use_index = False
 
 
