@@ -1,4 +1,4 @@
-// What a cue does. The names are those of the lists in the cue files, which docs/notes.md explains.
+// What a cue does. The names are those of the lists in the cue files, which docs/reference/cues.md explains.
 #pragma once
 
 #include <cstdint>

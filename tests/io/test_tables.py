@@ -9,6 +9,7 @@ from zipfile import ZipFile
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -22,6 +23,7 @@ from phenomix.io.tables import (
     numbers,
     read_chunks,
     read_table,
+    text,
     write_chunks,
     write_table,
 )
@@ -350,3 +352,19 @@ def test_a_header_may_be_very_long(write):
 def test_a_sheet_shows_dates_without_a_time_as_dates(tmp_path):
     write_table(pd.DataFrame({"id": ["a", "b"], "day": pd.to_datetime(["2014-12-14", None])}), tmp_path / "t.xlsx")
     assert read_table(tmp_path / "t.xlsx")["day"].fillna("").tolist() == ["2014-12-14", ""]
+
+
+@given(st.lists(st.none() | st.text("a \t'=\0", max_size=3), max_size=4))
+@settings(max_examples=150, derandomize=True, deadline=None)
+def test_a_cell_is_cleaned_alike_whatever_its_neighbours(cells):
+    assert text(pa.array(cells, pa.string())).to_pylist() == text(pa.array([" é", *cells])).to_pylist()[1:]
+
+
+def test_padding_that_cannot_be_seen_is_trimmed():
+    assert column("female\0\0", " \u200bfemale", "\ufefffemale \0")["x"].tolist() == ["female"] * 3
+
+
+def test_a_conditions_spellings_in_a_long_table_are_one_condition():
+    names = ["Gout", "Gout", "gout.", "\uff27out"]
+    labels = read_labels(pd.DataFrame({"patient_id": list("abcd"), "condition": names, "label": 1}))
+    assert labels.sum().to_dict() == {"Gout": 4}

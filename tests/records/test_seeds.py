@@ -3,7 +3,8 @@ import pytest
 
 from phenomix import Cohort, InputError
 from phenomix.records.labels import read_seeds
-from phenomix.records.seeds import is_negated, match_names, match_seeds
+from phenomix.records.seeds import match_names, match_seeds
+from phenomix.text.names import is_negated
 
 NOTES = {
     "High blood pressure.": 12,

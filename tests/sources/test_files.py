@@ -95,6 +95,15 @@ def test_decimal_ids_are_whole_numbers(write, tmp_path):
     assert read(tmp_path / "a")[0]["person_id"].tolist() == read(tmp_path / "b")[0]["person_id"].tolist() == ids
 
 
+@pytest.mark.parametrize("mark", [",", ".", " "])
+def test_grouped_digits_in_an_id_are_one_number(write, tmp_path, mark):
+    rows = "".join(f"123.456;{item:,}\n".replace(",", mark) for item in (50912, 51000, 7, 2000000001))
+    write("note.csv", f"person_id;itemid\n{rows}")
+    table, _ = read(tmp_path, columns=("person_id", "itemid"))
+    assert table["itemid"].tolist() == ["50912", "51000", "7", "2000000001"]
+    assert set(table["person_id"]) == {"123.456"}
+
+
 def test_among_keeps_the_wanted_rows(write, tmp_path):
     parts = [write("concept.csv", "concept_id,name\n1.0,a\n2,b\n3,c\n")]
     assert raw_table(parts, ["concept_id", "name"], among=("concept_id", {"1", "3"}))["name"].tolist() == ["a", "c"]

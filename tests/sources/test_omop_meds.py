@@ -131,3 +131,12 @@ def test_a_meds_task_ends_each_record_at_its_prediction_time(meds, run):
     meds("labels/death.parquet", *task)
     with pytest.raises(InputError, match="several tasks"):
         run("meds")
+
+
+def test_a_missing_table_and_concepts_without_names_are_pointed_out(write, run, caplog):
+    write("person.csv", "person_id\n1\n")
+    write("concept.csv", "concept_id,concept_name\n5,aspirin\n")
+    folder = write("drug_exposure.csv", "person_id,drug_concept_id\n1,5\n1,6\n1,6\n1,7\n").parent
+    run("omop", folder)
+    assert "75% of the medications have no name" in caplog.text
+    assert "no labs" in caplog.text and "no medications" not in caplog.text

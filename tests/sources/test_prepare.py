@@ -54,6 +54,7 @@ def test_the_command_prints_and_saves_its_account(folder, tmp_path):
     command = ["prepare", str(folder), "-o", str(tmp_path / "out"), "--format"]
     result = CliRunner().invoke(main, [*command, "events"])
     assert result.exit_code == 0 and "patient_share" in result.output
+    assert "events.parquet, with 10 patients" in result.output and "with 1 condition." in result.output
     assert pd.read_csv(tmp_path / "out/coverage.csv").loc[0, "patient_share"] == 0.9
     for arguments, message in {
         ("mimic3",): "no table PATIENTS",

@@ -15,8 +15,10 @@ def example() -> None:
 
 
 @example.command()
-@click.option("--patients", type=COUNT, default=2000, show_default=True, help="Adults.")
-@click.option("--tokens", type=COUNT, default=250, show_default=True, help="Mean length of a record.")
+@click.option("--patients", type=COUNT, default=2000, show_default=True, help="The number of adults.")
+@click.option(
+    "--tokens", type=COUNT, default=250, show_default=True, help="The mean number of words, labs and drugs in a record."
+)
 @options.seed
 @options.output_folder("A new folder.")
 def hospital(patients: int, tokens: int, seed: int, output: Path) -> None:
@@ -29,7 +31,7 @@ def hospital(patients: int, tokens: int, seed: int, output: Path) -> None:
 
 
 @example.command()
-@click.option("--patients", type=COUNT, default=3000, show_default=True, help="Adults.")
+@click.option("--patients", type=COUNT, default=3000, show_default=True, help="The number of adults.")
 @options.seed
 @options.output_folder("A new folder.")
 def study(patients: int, seed: int, output: Path) -> None:

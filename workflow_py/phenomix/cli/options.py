@@ -17,7 +17,7 @@ seed = click.option("--seed", type=click.IntRange(min=0), default=0, show_defaul
 source_check = click.option(
     "--source-check/--no-source-check",
     default=True,
-    help="Stop if a source is renamed, missing or mostly unknown to the model.",
+    help="Stop if a source is renamed, missing or mostly unknown to the model.  [default: on]",
 )
 
 

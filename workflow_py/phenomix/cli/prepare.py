@@ -25,23 +25,39 @@ from phenomix.cli.options import FILE, FOLDER
     "--labels", type=click.Path(exists=True, path_type=Path), help="Labels from chart review, or a MEDS task."
 )
 @click.option(
-    "--code-lists", type=FILE, help="Label by codes: a map of phecodes, or condition, code, [system, source]."
+    "--code-lists",
+    type=FILE,
+    help="Label by codes: a map of phecodes, or a table of condition, code and optionally system and source.",
 )
 @click.option(
-    "--ccs", multiple=True, help="Label by a CCS group's number or name; repeatable.  [default: the paper's 40]"
+    "--ccs",
+    multiple=True,
+    help="Label by a CCS group's number or name. May be repeated.  [default: the SS3M paper's 40]",
 )
 @click.option(
-    "--ignore-unmapped", is_flag=True, default=None, help="Judge patients by those of their diagnoses that can be read."
+    "--ignore-unmapped",
+    is_flag=True,
+    default=None,
+    help="Let a patient be a control even if some of their diagnoses cannot be read.",
 )
-@click.option("--index-dates", type=FILE, help="patient_id, index_date and optionally window: later events stay out.")
+@click.option(
+    "--index-dates",
+    type=FILE,
+    help="A table of patient_id, index_date and optionally window. Later events are left out.",
+)
 @click.option("--window", type=click.IntRange(min=0), help="Days before the index date that count.  [default: all]")
 @click.option("--split", type=FILE, help="A split to use instead of a random 60/20/20.")
 @click.option(
-    "--sources", help="The features, such as labs,diagnoses,demographics (age and sex).  [default: by format]"
+    "--sources", help="The kinds of record to learn from, such as labs,diagnoses,demographics.  [default: by format]"
 )
 @click.option("--dates/--no-dates", default=None, help="Keep each event's time.  [default: on]")
 @click.option("--lab-flags/--no-lab-flags", default=None, help="Mark labs high, low or normal.  [default: on]")
-@click.option("--missing", type=float, multiple=True, help="A lab value that stands for none, such as -9; repeatable.")
+@click.option(
+    "--missing",
+    type=float,
+    multiple=True,
+    help="A lab value that stands for a missing one, such as -9. May be repeated.",
+)
 @click.option(
     "--negation/--no-negation", default=None, help="Read words in their context, as no_pneumonia.  [default: on]"
 )
@@ -64,6 +80,9 @@ def prepare(folder: str, format: str, output: Path, sources: str | None, **choic
     named = None if sources is None else sources.lower().replace(",", " ").split()
     given = {name: value for name, value in choices.items() if value != ()}
     prepared = prepare(folder, format, output, sources=named, **given)
-    for table in (prepared.attrition, prepared.coverage):
+    for table in (prepared.attrition, prepared.coverage[prepared.coverage["events"] > 0]):
         click.echo(table.to_string(index=False, na_rep="") + "\n")
-    click.echo(f"Wrote {output}.")
+    by_codes = f", {prepared.n_coded:,} of them labelled by their codes" if prepared.n_coded else ""
+    conditions = f"{prepared.n_conditions:,} condition{'s' * (prepared.n_conditions != 1)}{by_codes}"
+    click.echo(f"Wrote {output / 'events.parquet'}, with {prepared.n_patients:,} patients.")
+    click.echo(f"Wrote {output / 'labels.csv'}, with {conditions}.")

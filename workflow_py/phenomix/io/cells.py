@@ -43,6 +43,7 @@ CLOCK_SPELLINGS = {
 }
 ZONE = r"z|utc|[+-]\d\d(?::?\d\d)?"
 NULLS = ("NULL", "\\N")  # As SQL Server and PostgreSQL export a blank. R's NA is also sodium.
+INVISIBLE = "\0\u200b\ufeff"  # What fixed-width exports and pasting leave at the ends of a cell, besides white space.
 FORMULA = r"'*[=+\-@]"  # A spreadsheet would run such a cell, unless an apostrophe comes first.
 
 
@@ -74,7 +75,7 @@ def text(cells: Any) -> Any:
     cells = cells.cast(pa.large_string())
     if all(map(_is_clean, getattr(cells, "chunks", [cells]))):
         return cells
-    cells = pc.utf8_trim_whitespace(cells)
+    cells = pc.utf8_trim_whitespace(pc.utf8_trim(pc.utf8_trim_whitespace(cells), INVISIBLE))
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         cells = pc.utf8_normalize(cells, "NFC")
     if pc.any(pc.starts_with(cells, "'")).as_py():

@@ -1,6 +1,7 @@
 """Outputs that appear whole or not at all, and never in place of something that cannot be made again."""
 
 import errno
+import hashlib
 import logging
 import os
 import shutil
@@ -59,6 +60,11 @@ def atomic(path: str | PathLike[str]) -> Iterator[Path]:
         yield draft
         if draft.name != target.name:
             draft.rename(scratch / target.name)
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 @contextmanager

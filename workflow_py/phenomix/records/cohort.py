@@ -30,10 +30,11 @@ NO_CODES = pd.DataFrame(columns=["source", "token", *CODE_COLUMNS], dtype=object
 
 
 class Cohort:
-    """`counts[source]` has a row for each of `patients` and a column for each of `tokens[source]`. All are sorted.
+    """Patients' records, as a sparse matrix of counts for each source. Make one with `Cohort.from_events`.
 
-    They leave out the codes that labels were made from, which would give those labels away. `all_counts` and
-    `all_tokens` have them too. `codes` lists source, token, code, system, and the conditions that the code `defines`.
+    `counts[source]` has a row for each of `patients` and a column for each of `tokens[source]`, both sorted. These
+    leave out the codes that labels were made from, which would give those labels away; `all_counts` and `all_tokens`
+    have them too. `codes` lists each token's `code`, `system` and the conditions that the code `defines`.
 
     A cohort keeps the text of its notes, so that each model can `read` it as that model read its training notes.
     """
@@ -111,7 +112,7 @@ class Cohort:
 
     @classmethod
     def from_events(cls, events: Source, dated: bool = True, cues: str | PathLike[str] | None = None) -> "Cohort":
-        """Count a table of `patient_id, source, token` (or `text`) and optionally `count, time, code, system`.
+        """Read a table of `patient_id, source` and `token` or `text`, and optionally `count, time, code, system`.
 
         Without `dated` the times are left unread, which saves their memory. `cues` is a file of more cues for the text.
         """
@@ -139,7 +140,7 @@ class Cohort:
 
     @classmethod
     def batches(cls, events: Source, size: int, dated: bool = True) -> Iterator["Cohort"]:
-        """Cohorts of `size` patients, in order of id, in memory that does not grow with the table.
+        """Read the events as cohorts of `size` patients, in order of id, in memory that does not grow with the table.
 
         A last one of under half that size joins the one before, so that a few odd patients are never judged alone.
         """
@@ -164,25 +165,25 @@ class Cohort:
         return self._with(self._reading.learn(phrases))
 
     def read(self, reader: Reader) -> "Cohort":
-        """The cohort to score: its notes as `reader` reads them."""
+        """Read the notes again as `reader` reads them. A model does this itself before it scores."""
         return self._with(self._reading.read(reader))
 
     def notes_of(self, patient_id: str) -> pd.DataFrame:
-        """`source, time, text` of one patient's notes, in order of time."""
+        """Give one patient's notes as `source, time, text`, in order of time."""
         notes = self._reading.notes
         chunks = [] if notes is None else notes.chunks(_index([patient_id]))
         table = pa.concat_tables([NOTES_SCHEMA.empty_table(), *chunks]).select(["source", "time", "text"])
         return table.sort_by("time").to_pandas()
 
     def select(self, ids: Iterable[Any]) -> "Cohort":
-        """These patients, sorted, with the same columns."""
+        """Keep only these patients, in order of id. The columns stay the same."""
         rows = self.patients.get_indexer(_index(ids).unique())
         if (rows < 0).any():
             raise InputError(f"{(rows < 0).sum():,} of the patients asked for are not in the events. Check their ids.")
         return self._with(self._reading.counted().of_rows(np.sort(rows)))
 
     def window(self, start: Dates = None, end: Dates = None) -> "Cohort":
-        """The same patients, with their events from `start` to `end`, both included, and those that have no time.
+        """Keep each patient's events from `start` to `end`, both included, and those that have no time.
 
         Each is one date for everybody, or a Series by patient. A bare date as `end` takes in the whole of that day.
         """

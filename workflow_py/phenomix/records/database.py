@@ -22,9 +22,12 @@ from phenomix.records.events import SCHEMA, TEXT_BYTES, Events, by_bytes
 from phenomix.records.notes import describe
 from phenomix.text.reader import Reader
 
+MEGABYTES = 700  # Beyond this it spills to disk. It keeps `prepare` under 1.5 GB on a hospital the size of MIMIC-III.
+SORT_MEGABYTES = 128  # For a sort that runs beside other work.
+
 
 @contextmanager
-def connect(scratch: Path, threads: int, megabytes: int) -> Iterator[duckdb.DuckDBPyConnection]:
+def connect(scratch: Path, threads: int, megabytes: int = MEGABYTES) -> Iterator[duckdb.DuckDBPyConnection]:
     """A database that spills to `scratch` and never reaches for the network."""
     settings: dict[str, Any] = {
         "threads": min(threads, 4),  # Each needs its own memory, and reading is serial anyway.
@@ -121,7 +124,7 @@ class DiskSort:
         """After `close`: all the rows, by the SQL columns in `order`. Notes that tie stay as they came."""
         pa.default_memory_pool().release_unused()  # Or what Arrow has finished with adds to the sort's peak.
         query = f"FROM {parquet(self._folder / 'rows.parquet')} ORDER BY {order}{', start' * self._has_text}"
-        with connect(self._folder, 1, 128) as db, (self._folder / "text").open("rb") as text:
+        with connect(self._folder, 1, SORT_MEGABYTES) as db, (self._folder / "text").open("rb") as text:
             for rows in map(pa.table, stream(db, query)):
                 for start, stop in by_bytes(rows["length"], TEXT_BYTES) if self._has_text else [(0, len(rows))]:
                     part = rows[start:stop]

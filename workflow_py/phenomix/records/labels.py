@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -236,12 +237,13 @@ def _is_remark(table: pd.DataFrame, name: str) -> bool:
 
 
 def one_spelling(table: pd.DataFrame, column: str) -> pd.Series:
-    """Names that differ only in case or spaces become the commonest of them."""
+    """Names that differ only in case, spaces, width of letters or a full stop become the commonest of them."""
     refuse(table, table[column].isna(), f"the {column} is blank. Fill it in or remove the row.")
     names = table[column].str.split().str.join(" ")
     uses = names.value_counts()
-    commonest = {key(name): name for _, name in sorted(zip(uses, uses.index, strict=True))}
-    return names.map({name: commonest[key(name)] for name in uses.index})
+    plain = {name: key(unicodedata.normalize("NFKC", name)).rstrip(".") for name in uses.index}
+    commonest = {plain[name]: name for _, name in sorted(zip(uses, uses.index, strict=True))}
+    return names.map({name: commonest[plain[name]] for name in uses.index})
 
 
 def labels_digest(labels: pd.DataFrame) -> str:

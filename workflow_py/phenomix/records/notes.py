@@ -20,9 +20,8 @@ from phenomix.records.events import NOTES_SCHEMA, TEXT_BYTES, Coded, Events, by_
 from phenomix.text.names import alternatives
 from phenomix.text.reader import Reader
 
-METADATA = (
-    b"phenomix.notes"  # In prepared events: the reader of their tokens, and the name and size of the notes' file.
-)
+# In prepared events: the reader of their tokens, and the name and size of the notes' file.
+METADATA = b"phenomix.notes"
 SAMPLE_BYTES = 1 << 25  # Of text to learn phrases and abbreviations from: five million words, or a few seconds.
 
 
@@ -129,13 +128,12 @@ class Notes:
         """Each row group's lowest and highest id, and its bytes."""
         with self._open() as file:
             groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
-        ranges = [group.column(0).statistics for group in groups]
-        return [
-            (ids.min, ids.max, group.total_byte_size)
-            if ids and ids.has_min_max
-            else (None, None, group.total_byte_size)
-            for ids, group in zip(ranges, groups, strict=True)
-        ]
+        found = []
+        for group in groups:
+            ids = group.column(0).statistics
+            lowest, highest = (ids.min, ids.max) if ids and ids.has_min_max else (None, None)
+            found.append((lowest, highest, group.total_byte_size))
+        return found
 
     @contextmanager
     def _open(self) -> Iterator[Any]:

@@ -36,9 +36,8 @@ def phecode_lists(table: pd.DataFrame) -> pd.DataFrame:
     lists["system"] = system_name(codes) if systems is None else table[systems].fillna("")
     lists["system"] = lists["system"].map(system_name).astype(object)
     lists.attrs = table.attrs
-    refuse(
-        lists, ~lists["system"].isin(ICD), f"{systems!r} must name ICD-9 or ICD-10. Use the map as it was published."
-    )
+    not_icd = ~lists["system"].isin(ICD)
+    refuse(lists, not_icd, f"{systems!r} must name ICD-9 or ICD-10. Use the map as it was published.")
     if "phecodeunrolled" in headers:
         unrolled = table[headers["phecodeunrolled"]].fillna(phecodes)
         return lists.assign(condition=unrolled.map(names).fillna(unrolled))

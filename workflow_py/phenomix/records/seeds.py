@@ -15,14 +15,12 @@ from scipy import sparse
 from phenomix.io.errors import InputError
 from phenomix.records.cohort import Cohort
 from phenomix.text.lexicon import spell
-from phenomix.text.names import STEM, TokenIndex, alternatives, hint_words, is_negated
+from phenomix.text.names import STEM, TokenIndex, alternatives, is_negated, words_to_stem
 from phenomix.text.tokens import MIN_PATIENTS, PREFIXES, affirmed
-
-__all__ = ["Matches", "is_negated", "match_names", "match_seeds"]
 
 log = logging.getLogger(__name__)
 
-STRONGEST_HINT = 0.9  # Any weight under 1 will do, which is that of a token that spells a whole name.
+MAX_PARTIAL = 0.9  # The weight of a partial match. Any will do that is under 1, which a whole name has.
 # A phrase is scarce if fewer patients have it than both of these. They were set by judgement, and not tuned.
 SCARCE_PATIENTS, SCARCE_SHARE = 2 * MIN_PATIENTS, 0.02
 MOST_SHOWN = 5  # Tokens in one line of the account.
@@ -85,10 +83,10 @@ def match_seeds(seeds: pd.DataFrame, cohort: Cohort, vocabulary: pd.DataFrame) -
 
 
 def match_names(conditions: Sequence[str], cohort: Cohort, vocabulary: pd.DataFrame) -> Matches:
-    """A token that spells a name has a weight of 1, and a hint has less. `cohort` comes from `learn` with the names.
+    """A token that spells a name has a weight of 1, and a partial match has less.
 
-    A name of several words that the records have as a phrase matches nothing else. Any other is hinted at by the words
-    that share a stem with its own.
+    A name of several words that the records have as a phrase matches nothing else. Any other is partly matched by the
+    words that share a stem with its own. `cohort` comes from `learn` with the names.
     """
     parts_of = [[] if is_negated(name) else alternatives(name) for name in conditions]
     index = _index(cohort, vocabulary, [*conditions, *(part for parts in parts_of for part in parts)])
@@ -99,22 +97,22 @@ def match_names(conditions: Sequence[str], cohort: Cohort, vocabulary: pd.DataFr
     uses = Counter(stem for _, words in searches for stem in {word[:STEM] for word in words})
     weights = []
     for rows, words in searches:
-        hints: dict[int, float] = defaultdict(float)
+        partial: dict[int, float] = defaultdict(float)
         for word, n_words in words.items():  # A stem that several names share is divided among them.
             for row, share in index.related(word).items():
-                hints[row] += share / (uses[word[:STEM]] * n_words)
-        weights.append({row: min(hint, STRONGEST_HINT) for row, hint in hints.items()} | dict.fromkeys(rows, 1.0))
+                partial[row] += share / (uses[word[:STEM]] * n_words)
+        weights.append({row: min(weight, MAX_PARTIAL) for row, weight in partial.items()} | dict.fromkeys(rows, 1.0))
 
     matches = Matches(list(conditions), _matrix(weights, len(vocabulary)))
     spelled = _describe(sparse.csc_array(matches.matrix >= 1), cohort, vocabulary)
-    hinted = _describe(sparse.csc_array((matches.matrix > 0) != (matches.matrix >= 1)), cohort, vocabulary)
+    partly = _describe(sparse.csc_array((matches.matrix > 0) != (matches.matrix >= 1)), cohort, vocabulary)
     exceptions = _exceptions(cohort, vocabulary)
-    for name, parts, exact, hints_at in zip(conditions, parts_of, spelled, hinted, strict=True):
+    for name, parts, exact, related in zip(conditions, parts_of, spelled, partly, strict=True):
         if not parts and is_negated(name):
             matches.found.append(f"The name {name!r} is a denial, so its words do not count in its favour.")
         else:
             what = exact or "nothing that the model may use"
-            also = f" Related words give a weaker hint: {hints_at}." if hints_at else ""
+            also = f" Related words give a weaker hint: {related}." if related else ""
             matches.found.append(f"The name {name!r} matches {what}.{exceptions[name.lower()]}{also}")
     return matches
 
@@ -122,13 +120,13 @@ def match_names(conditions: Sequence[str], cohort: Cohort, vocabulary: pd.DataFr
 def _search_name(
     name: str, parts: list[str], index: TokenIndex, scarce: np.ndarray
 ) -> tuple[list[int], dict[str, int]]:
-    """The rows that spell a name, and the words that hint at it, each with the number of words in its part."""
+    """The rows that spell a name, and the words whose relatives match it partly, each with its part's length."""
     if parts and " " in spell([name])[0] and (whole := index.find(name)):
         # "Kidney disease" says no more than its one word, which may help where the phrase is too scarce to learn from.
         one_word = len(parts) == 1 and " " not in parts[0]
         return whole, {parts[0]: 1} if one_word and scarce[whole].all() else {}
     found = {part: index.find(part) for part in parts}
-    loose = [hint_words(part) for part, rows in found.items() if " " not in part or not rows]
+    loose = [words_to_stem(part) for part, rows in found.items() if " " not in part or not rows]
     return [row for rows in found.values() for row in rows], {word: len(words) for words in loose for word in words}
 
 

@@ -25,7 +25,10 @@ OPTUM_COLUMNS = {
 
 
 def optum_like(n_patients: int = 16_580, seed: int = 0) -> pd.DataFrame:
-    """Children with obesity, about 3% of whom have type 2 diabetes. `true_class` is for checking, not for fitting."""
+    """Simulate a table for the latent class model: children with obesity, about 3% of whom have type 2 diabetes.
+
+    `true_class` is for checking, not for fitting.
+    """
     rng = np.random.default_rng(seed)
     table = pd.DataFrame(
         {

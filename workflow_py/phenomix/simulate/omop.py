@@ -32,10 +32,10 @@ FIELDS = {
 
 def simulate_omop(folder: str | PathLike[str], n_patients: int = 3000, seed: int = 0) -> None:
     """Write `omop/`, the study's variables as `exposures.csv`, and what a reviewer would find as `truth.csv`."""
-    random = np.random.default_rng(seed)
-    people = _people(n_patients, random)
-    visits = _visits(people, random)
-    tables = _events(visits, random) | _persons(people)
+    rng = np.random.default_rng(seed)
+    people = _people(n_patients, rng)
+    visits = _visits(people, rng)
+    tables = _events(visits, rng) | _persons(people)
     truth = {
         "gout": people["gout"] * 1,
         "onset": pd.Series(_dates(people["onset"]), people.index).where(people["gout"]),
@@ -49,49 +49,49 @@ def simulate_omop(folder: str | PathLike[str], n_patients: int = 3000, seed: int
         (draft / "SIMULATED.txt").write_text("No record in this folder describes a real person.\n")
 
 
-def _people(n: int, random: np.random.Generator) -> pd.DataFrame:
+def _people(n: int, rng: np.random.Generator) -> pd.DataFrame:
     """Days count from FIRST_DAY. About one case in five begins before observation does."""
-    age = random.integers(30, 86, n)
-    diuretic = random.random(n) < expit(-0.8 + 0.02 * (age - 58))
-    start = random.integers(0, 700, n)
+    age = rng.integers(30, 86, n)
+    diuretic = rng.random(n) < expit(-0.8 + 0.02 * (age - 58))
+    start = rng.integers(0, 700, n)
     columns = {
         "age": age,
-        "sex": random.choice(["female", "male"], n),
+        "sex": rng.choice(["female", "male"], n),
         "diuretic": diuretic * 1,
-        "gout": random.random(n) < expit(-2.2 + np.log(ODDS_RATIO) * diuretic + 0.015 * (age - 58)),
+        "gout": rng.random(n) < expit(-2.2 + np.log(ODDS_RATIO) * diuretic + 0.015 * (age - 58)),
         "start": start,
-        "onset": random.integers(start - 700, N_DAYS - 500),
+        "onset": rng.integers(start - 700, N_DAYS - 500),
     }
     return pd.DataFrame(columns, pd.RangeIndex(1, n + 1, name="patient_id"))
 
 
-def _visits(people: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
-    usual = MEAN_VISITS * (1 + people["diuretic"]) * random.gamma(4, 1 / 4, len(people))
-    visits = people.loc[people.index.repeat(1 + random.poisson(usual))]
-    day = random.integers(visits["start"], N_DAYS)
+def _visits(people: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    usual = MEAN_VISITS * (1 + people["diuretic"]) * rng.gamma(4, 1 / 4, len(people))
+    visits = people.loc[people.index.repeat(1 + rng.poisson(usual))]
+    day = rng.integers(visits["start"], N_DAYS)
     ill = visits["gout"] & (day >= visits["onset"])
     return pd.DataFrame({"person_id": visits.index, "date": _dates(day), "ill": ill.to_numpy(int)})
 
 
-def _events(visits: pd.DataFrame, random: np.random.Generator) -> dict[str, pd.DataFrame]:
+def _events(visits: pd.DataFrame, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
     names = [name for concepts in CONCEPTS.values() for name in concepts] + ["Urate"]
     ids = pd.Series(LOCAL + np.arange(len(names)), names)
     person, date, ill = (visits[name].to_numpy() for name in ("person_id", "date", "ill"))
     tables = {}
     for table, concepts in CONCEPTS.items():
         chances = np.array(list(concepts.values())).T[ill]
-        visit, concept = np.nonzero(random.random(chances.shape) < chances)
+        visit, concept = np.nonzero(rng.random(chances.shape) < chances)
         prefix, dated = FIELDS[table]
         found = ids[list(concepts)].iloc[concept].to_numpy()
         tables[table] = pd.DataFrame({"person_id": person[visit], f"{prefix}_concept_id": found, dated: date[visit]})
 
-    measured = random.random(len(visits)) < np.take(URATE_MEASURED, ill)
+    measured = rng.random(len(visits)) < np.take(URATE_MEASURED, ill)
     tables["measurement"] = pd.DataFrame(
         {
             "person_id": person[measured],
             "measurement_concept_id": ids["Urate"],
             "measurement_date": date[measured],
-            "value_as_number": random.normal(np.take(URATE_MEAN, ill[measured]), URATE_SD).round(1),
+            "value_as_number": rng.normal(np.take(URATE_MEAN, ill[measured]), URATE_SD).round(1),
             "range_low": URATE_RANGE[0],
             "range_high": URATE_RANGE[1],
         }

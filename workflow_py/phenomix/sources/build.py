@@ -30,8 +30,8 @@ from phenomix.text.reader import Reader
 
 log = logging.getLogger(__name__)
 
-DATABASE_MEGABYTES = 700
 NOTES = "notes.parquet"
+MOST_UNNAMED = 0.2  # The share of a source's events that may lack a name without a warning. Set by judgement.
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Built:
     unmapped_share: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))  # By source.
     tables: dict[str, pd.DataFrame | None] = field(default_factory=dict)  # Further outputs, by the name of their file.
     sources: tuple[str, ...] = ()  # Those of the features, if not all.
+    n_coded: int = 0  # The conditions whose labels were made from codes.
 
 
 def build(
@@ -51,7 +52,7 @@ def build(
     """Write the events into `draft`."""
     plan = make_plan(store, format, choices, attrition, scratch, threads)
     text = draft / NOTES
-    with connect(scratch, threads, DATABASE_MEGABYTES) as db:
+    with connect(scratch, threads) as db:
         words = Words(db, pd.Index(plan.people["patient_id"]), attrition, scratch)
         with NotesWriter(text, scratch) as writer:
             keep_notes = partial(words.keep, writer) if "notes" in plan.features else None
@@ -91,7 +92,9 @@ def build(
         "observation_periods.csv": _periods(plan.hospital, ids),
         "unmapped.csv": unmapped.codes if len(unmapped.codes) else None,
     }
-    return Built(labels, split.reindex(ids).rename("split"), unmapped.share, tables, plan.sources)
+    return Built(
+        labels, split.reindex(ids).rename("split"), unmapped.share, tables, plan.sources, len(definitions.names)
+    )
 
 
 def _keep_sources(assembly: Assembly, sources: tuple[str, ...], patients: pd.DataFrame) -> None:
@@ -102,6 +105,23 @@ def _keep_sources(assembly: Assembly, sources: tuple[str, ...], patients: pd.Dat
             raise InputError(f"The tables give no patient's sex or age. Add them, or leave out {DEMOGRAPHICS}.")
         assembly.add_lasting(DEMOGRAPHICS, tokens)
     assembly.settle_codes()
+    _warn_of_gaps(assembly.codes[assembly.codes["kept"]], sources)
+
+
+def _warn_of_gaps(codes: pd.DataFrame, sources: tuple[str, ...]) -> None:
+    """Extracts often come without a table, or with a small part of OMOP's vocabulary."""
+    for source in ("labs", "medications"):
+        if source in sources and not (codes["source"] == source).any():
+            log.warning("There are no %s, so the events come from the other sources alone.", source)
+    n_events = codes["n"].astype(int)
+    n_unnamed = n_events.where(codes["token"].astype(str).str.match(r"concept \d+"), 0)
+    shares = n_unnamed.groupby(codes["source"]).sum() / n_events.groupby(codes["source"]).sum()
+    if unnamed := [f"{share:.0%} of the {source}" for source, share in shares.items() if share > MOST_UNNAMED]:
+        log.warning(
+            "%s have no name. Reviewers will see the likes of 'concept 123', and a condition's name cannot find them. "
+            "Give OMOP's whole CONCEPT table, from Athena, or for MEDS the descriptions in metadata/codes.",
+            ", ".join(unnamed),
+        )
 
 
 def _split_and_read(

@@ -112,7 +112,7 @@ def define(meanings: Sequence[Meaning], groups: dict[str, int], lists: pd.DataFr
     return Definitions(by_coding.names, certain > 0, possible > 0, by_coding.vocabularies)
 
 
-def giveaways(meanings: Sequence[Meaning], definitions: Definitions) -> sparse.csr_array:
+def leaking_codes(meanings: Sequence[Meaning], definitions: Definitions) -> sparse.csr_array:
     """The codes that would give each label away: its own, those of the same name or concept, and DRGs."""
     keys = _incidence(([each.token, *(one for one in each.codings if one.system in STANDARD)] for each in meanings), {})
     alike = keys @ (keys.T @ definitions.possible)
@@ -204,8 +204,7 @@ def _vocabularies(
     # Of the ways in which the records spell one listed code, a system that we know says the most.
     found = pairs[among_diagnoses & lists.index[pairs["entry"]].isin(rows.index)]
     found = found.sort_values("system", key=lambda names: ~names.isin(list(NAMES))).drop_duplicates("entry")
-    for column, system, code in found.loc[
-        ~found["system"].isin(NOT_DIAGNOSES), ["column", "system", "code"]
-    ].to_numpy():
+    found = found[~found["system"].isin(NOT_DIAGNOSES)]
+    for column, system, code in found[["column", "system", "code"]].to_numpy():
         systems[column].add(_vocabulary(system, code))
     return list(map(frozenset, systems))

@@ -13,7 +13,7 @@ from phenomix.records.database import connect, parquet, stream, write_events
 from phenomix.records.events import FULL_SCHEMA, MAX_COUNT, SCHEMA, read_events
 from phenomix.records.labels import draw_split, read_labels, read_split
 from phenomix.records.notes import Notes, NotesWriter
-from phenomix.sources.build import DATABASE_MEGABYTES, NOTES, Built
+from phenomix.sources.build import NOTES, Built
 from phenomix.sources.choices import Choices, first_reader
 from phenomix.sources.people import Attrition
 from phenomix.sources.tables import find
@@ -42,7 +42,7 @@ def copy_events(
     with NotesWriter(text, scratch) as writer:
         write_events(without_notes(writer), given, FULL_SCHEMA)
     notes, schema = Notes(text), pa.schema(field for field in FULL_SCHEMA if field.name in present)
-    with connect(scratch, threads, DATABASE_MEGABYTES) as db:
+    with connect(scratch, threads) as db:
         ids = pd.Index(db.sql(f"SELECT DISTINCT patient_id FROM {parquet(given)}").df()["patient_id"], dtype=str)
         ids = ids.sort_values()
         labels, split = read_labels(choices.labels, ids), _split(ids, choices)

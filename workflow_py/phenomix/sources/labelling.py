@@ -10,7 +10,7 @@ from scipy import sparse
 
 from phenomix.records.code_systems import ICD
 from phenomix.records.events import SEPARATOR
-from phenomix.sources.definitions import Definitions, giveaways, outer, vocabularies_of
+from phenomix.sources.definitions import Definitions, leaking_codes, outer, vocabularies_of
 from phenomix.sources.extract import Meaning, is_diagnosis
 from phenomix.sources.people import Attrition
 
@@ -87,7 +87,7 @@ class Labelling:
 
     def defines(self) -> list[str | None]:
         """For each code, the conditions whose labels it would give away."""
-        marks = giveaways(self.meanings, self.definitions)
+        marks = leaking_codes(self.meanings, self.definitions)
         # Of the patients with an unreadable code only the cases have a label, so a model would learn the code.
         with_cases = self.definitions.certain.sum(axis=0) > 0
         for kind, unreadable in enumerate([] if self.ignore_unmapped else self.unreadable.T):

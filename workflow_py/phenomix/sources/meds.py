@@ -15,9 +15,10 @@ from phenomix.io.tables import booleans, dates, read_chunks, refuse, text
 from phenomix.records.labels import SPLIT_NAMES, SPLITS, require_once
 from phenomix.sources.doubts import words_of_doubt
 from phenomix.sources.extract import Code, Feed, Hospital, Meaning, Wanted
+from phenomix.sources.files import SUFFIXES
 from phenomix.sources.lab_results import comparator_in, number_or_bound, range_flag, word_in
 from phenomix.sources.meds_codes import BIRTHS, Described, Row, meanings, without_stage
-from phenomix.sources.tables import SUFFIXES, find, has_columns, raw_chunks, raw_table
+from phenomix.sources.tables import find, has_columns, raw_chunks, raw_table
 
 log = logging.getLogger(__name__)
 

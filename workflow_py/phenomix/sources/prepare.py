@@ -1,6 +1,5 @@
 """A folder or a database to events.parquet, labels.csv and split.csv, with an account of what was dropped."""
 
-import hashlib
 import logging
 import os
 import re
@@ -13,12 +12,12 @@ from typing import Any
 import pandas as pd
 
 from phenomix.io.errors import InputError
-from phenomix.io.output import atomic_folder, require_folder
+from phenomix.io.output import atomic_folder, file_sha256, require_folder
 from phenomix.io.scratch import scratch_folder
 from phenomix.io.tables import files_read, is_in, mark_read, write_table
 from phenomix.records.database import connect, parquet
 from phenomix.records.labels import read_patients
-from phenomix.sources.build import DATABASE_MEGABYTES, NOTES, Built, build
+from phenomix.sources.build import NOTES, Built, build
 from phenomix.sources.choices import FILES, RECORD, Choices, read_record, settle, write_record
 from phenomix.sources.events_folder import copy_events
 from phenomix.sources.files import name_unread
@@ -42,6 +41,9 @@ class Prepared:
 
     attrition: pd.DataFrame
     coverage: pd.DataFrame
+    n_patients: int
+    n_conditions: int
+    n_coded: int  # The conditions whose labels were made from codes.
 
 
 def prepare(
@@ -55,9 +57,11 @@ def prepare(
     threads: int | None = None,
     **choices: Any,
 ) -> Prepared:
-    """`phenomix prepare` in Python. `choices` are the fields of `Choices`; a table may be a path or a DataFrame.
+    """Turn a hospital's tables into events, labels and a split, as `phenomix prepare` does.
 
-    For OMOP, `folder` may be a database's SQLAlchemy URL.
+    Each option of the command is a keyword, as in `ccs=[108]`, `code_lists="codes.csv"` or `dates=False`, and a table
+    may be a path or a DataFrame. For OMOP, `folder` may be a database's SQLAlchemy URL. The result's `attrition` and
+    `coverage` say what was dropped and kept.
     """
     output, threads = Path(output).absolute(), threads or os.cpu_count() or 1
     if format not in (*FORMATS, "events"):
@@ -96,13 +100,14 @@ def _prepare(store: Store, format: str, output: Path, chosen: Choices, threads: 
             built = copy_events(store, chosen, draft, scratch, threads, attrition)
         else:
             built = build(store, format, chosen, draft, scratch, threads, attrition)
-        prepared = Prepared(attrition.to_frame(), _coverage(draft, scratch, threads, built))
+        coverage = _coverage(draft, scratch, threads, built)
+        prepared = Prepared(attrition.to_frame(), coverage, len(built.split), built.labels.shape[1], built.n_coded)
         tables = {LABELS: built.labels.astype("Int8"), "split.csv": built.split.to_frame(), **built.tables}
         for name, table in (tables | {"attrition.csv": prepared.attrition, "coverage.csv": prepared.coverage}).items():
             if table is not None:
                 write_table(table, draft / name)
         written = [name for name in (*OUTPUTS, *OPTIONAL[1:]) if (draft / name).exists()]
-        digests = {name: _digest(draft / name) for name in written}
+        digests = {name: file_sha256(draft / name) for name in written}
         ours = {SIMULATED, "lab_limits.csv", *_unchanged(output)}  # Version 1 has no checksums for these two.
         _protect_changes(output, digests, ours)
         unread = []
@@ -129,11 +134,6 @@ def _of_listed_patients(choices: Choices) -> Choices:
     return replace(choices, **{name: table[is_in(table["patient_id"], listed)] for name, table in tables.items()})
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _protect_inputs(store: Store, output: Path, choices: Choices) -> None:
     if output.is_file():
         raise InputError(f"{output} is a file. Name a folder for the output.")
@@ -151,18 +151,20 @@ def _protect_inputs(store: Store, output: Path, choices: Choices) -> None:
 def _protect_changes(output: Path, digests: dict[str, str], ours: set[str]) -> None:
     """Refuse to replace a file that somebody else wrote or has changed, such as labels filled in by hand."""
     for name, digest in digests.items():
-        if name not in ours and (output / name).exists() and _digest(output / name) != digest:
+        if name not in ours and (output / name).exists() and file_sha256(output / name) != digest:
             raise InputError(f"{output / name} is not as `prepare` wrote it. Move it, or name another output folder.")
 
 
 def _unchanged(output: Path) -> set[str]:
     """The files that are as an earlier run wrote them."""
     written = read_record(output).get("sha256", {})
-    return {name for name, digest in written.items() if (output / name).is_file() and _digest(output / name) == digest}
+    return {
+        name for name, digest in written.items() if (output / name).is_file() and file_sha256(output / name) == digest
+    }
 
 
 def _coverage(draft: Path, scratch: Path, threads: int, built: Built) -> pd.DataFrame:
-    with connect(scratch, threads, DATABASE_MEGABYTES) as db:
+    with connect(scratch, threads) as db:
         coverage = db.sql(f"""
             SELECT source, count(DISTINCT patient_id) AS patients, sum(count)::BIGINT AS events,
                 count(DISTINCT token) AS tokens

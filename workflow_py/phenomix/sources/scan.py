@@ -162,9 +162,9 @@ class Scan:
         start = end = self._latest(own)
         if self._has_admissions(feed):
             start, end = f"coalesce({start}, a.admitted)", f"coalesce({end}, a.discharged)"
-        steps = (
-            {} if self.hospital.exact_times else {"undated" if feed.times else "in no admission": f"{start} IS NULL"}
-        )
+        steps = {}
+        if not self.hospital.exact_times:
+            steps["undated" if feed.times else "in no admission"] = f"{start} IS NULL"
         steps |= {"after the index date": f"{start} > p.until", "before the window": f"{end} < p.since"}
         if feed.available:
             available = f"coalesce({', '.join(feed.available)})"

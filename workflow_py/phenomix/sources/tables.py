@@ -16,11 +16,11 @@ from phenomix.io.cells import NULLS, blank_rows, without
 from phenomix.io.errors import InputError
 from phenomix.io.readers import Chunks, open_bytes, reading
 from phenomix.records.events import ROUNDED_ID, ROUNDED_ID_ADVICE, Coded
-from phenomix.sources.files import SUFFIXES, find_files, partition
-
-__all__ = ["SUFFIXES", "Part", "Store", "find", "has_columns", "need", "raw_chunks", "raw_table"]
+from phenomix.sources.files import find_files, partition
 
 CHUNK_BYTES = 1 << 24
+GROUPING_MARKS = ",. '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+PATIENT_IDS = ("subject_id", "person_id")  # Some hospitals' have points or spaces of their own.
 Among: TypeAlias = tuple[str, Collection[str]]  # A column, and the values of it that are wanted.
 
 
@@ -162,9 +162,18 @@ def _cleaned(place: pd.DataFrame, chunk: pa.Table, name: str, is_time: bool = Fa
     if not name.lower().endswith("id"):
         return without(tables.text(chunk[name]), NULLS)
     ids = Coded.of(chunk[name])
+    words = _ungrouped(ids.words, "," if name.lower() in PATIENT_IDS else GROUPING_MARKS)
     # A decimal column is exported with its scale, as 7.000, .000 or 0E-10. With one zero it was a float, as pandas
     # makes of a column with blanks, and is exact only up to 15 digits. R writes NA for those blanks.
-    words = pc.replace_substring_regex(ids.words, r"^(?:(-?\d+)\.00+|(-?\d{1,15})\.0?)$", r"\1\2")
+    words = pc.replace_substring_regex(words, r"^(?:(-?\d+)\.00+|(-?\d{1,15})\.0?)$", r"\1\2")
     words = pc.replace_substring_regex(words, r"^(0[eE]-\d+|\.0+)$", "0")
     tables.refuse(place, ids.where(pc.match_substring_regex(words, ROUNDED_ID)), ROUNDED_ID_ADVICE)
     return without(words, (*NULLS, "NA")).take(ids.codes)
+
+
+def _ungrouped(ids: Any, marks: str) -> Any:
+    """50912 for the 50,912 of a spreadsheet. If all such ids end as 7.000 does, the zeros are decimals instead."""
+    grouped = pc.match_substring_regex(ids, rf"^-?[1-9]\d?\d?([{marks}]\d\d\d)+$")
+    if pc.all(pc.match_substring_regex(ids.filter(grouped), "[.,]000$"), min_count=0).as_py():
+        return ids
+    return pc.if_else(grouped, pc.replace_substring_regex(ids, f"[{marks}]", ""), ids)

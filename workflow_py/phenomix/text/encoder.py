@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from phenomix.io.errors import InputError
+from phenomix.io.output import file_sha256
 from phenomix.io.progress import progress
-from phenomix.text.encoder_download import DIGESTS, MODEL, NAME, default_folder, digest
+from phenomix.text.encoder_download import DIGESTS, MODEL, NAME, default_folder
 
 NONE = "none"
 MAX_PIECES = 64  # Word pieces of one text. Few descriptions of a code are longer, and it bounds the work.
@@ -47,7 +48,7 @@ class Encoder:
     def __init__(self, folder: Path, n_threads: int = 1) -> None:
         self.n_threads = n_threads
         model, tokenizer = _files(folder)
-        checksum = digest(model)
+        checksum = file_sha256(model)
         self.name = f"{NAME if checksum == DIGESTS[MODEL] else folder.resolve().name} (SHA-256 {checksum[:12]})"
         try:
             self._session, self._pieces, self._pool = _session(model), _tokenizer(tokenizer), _pooling(folder)

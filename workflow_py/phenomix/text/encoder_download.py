@@ -1,14 +1,13 @@
 """The default text encoder: where it is kept, and the only code in phenomix that fetches anything."""
 
-import hashlib
 import os
 from pathlib import Path
 
 from phenomix.io.errors import InputError
-from phenomix.io.output import atomic_folder
+from phenomix.io.output import atomic_folder, file_sha256
 from phenomix.io.scratch import NO_ROOM, scratch_folder
 
-NAME = "all-MiniLM-L6-v2"  # By sentence-transformers, under Apache-2.0. docs/encoder.md says why this one.
+NAME = "all-MiniLM-L6-v2"  # By sentence-transformers, under Apache-2.0. docs/results/accuracy.md says why this one.
 REPOSITORY, REVISION = f"Xenova/{NAME}", "751bff37182d3f1213fa05d7196b954e230abad9"
 MODEL = "onnx/model.onnx"
 DIGESTS = {
@@ -29,7 +28,7 @@ def download_encoder(folder: Path) -> None:
     """Fetch and check the files that `folder` lacks. They appear together or not at all."""
     missing = [name for name in DIGESTS if not (folder / name).exists()]
     for name, expected in DIGESTS.items():
-        if name not in missing and digest(folder / name) != expected:
+        if name not in missing and file_sha256(folder / name) != expected:
             raise InputError(
                 f"{folder / name} is damaged or belongs to another encoder. Delete it, or name another folder."
             )
@@ -38,7 +37,7 @@ def download_encoder(folder: Path) -> None:
     with atomic_folder(folder) as draft, scratch_folder(draft) as incoming:
         for name in missing:
             fetched = _fetch(name, incoming)
-            if digest(fetched) != DIGESTS[name]:
+            if file_sha256(fetched) != DIGESTS[name]:
                 raise InputError(
                     f"The {name} that arrived is not the one that was published, so nothing was kept. "
                     "A proxy may have changed it. Try again, or download on another machine with -o."
@@ -47,11 +46,6 @@ def download_encoder(folder: Path) -> None:
             fetched.rename(draft / name)
     for name in missing:  # Unlike our other outputs it is public, and one copy may serve all of a machine's users.
         (folder / name).chmod(0o644)
-
-
-def digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _fetch(name: str, folder: Path) -> Path:

@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
-from scipy import sparse
 
 from phenomix.text.lexicon import spell
 from phenomix.text.markup import plain_column
-from phenomix.text.phrases import find_phrases
+from phenomix.text.phrases import count_matrix, find_phrases
 from phenomix.text.reader import Reader
-from phenomix.text.tokens import MIN_PATIENTS, split_token
+from phenomix.text.tokens import MIN_PATIENTS
 
 AGREEMENT = 0.8  # The share of an abbreviation's definitions that must agree, or it is ambiguous here.
 _SHORT = r"[A-Z][A-Za-z0-9]{1,6}"
@@ -37,18 +36,12 @@ def learn(reader: Reader, notes: Any, patients: np.ndarray) -> Reader:
         if not any(listed[:4] == long_form[:4] for listed in spell(reader.long_forms(short)))
     }
     found = reader.seeking(defined.values()).read(notes)
-    words, word_of = np.unique([split_token(token)[1] for token in found.tokens], return_inverse=True)
-    holders = _holders(word_of[found.code], patients[found.note], len(words))
-    common = set(words[np.diff(holders.indptr) >= MIN_PATIENTS].tolist())
+    words, word = found.words()
+    by_patient = count_matrix(word, patients[found.note], (len(words), patients.max() + 1))
+    common = set(words[np.diff(by_patient.indptr) >= MIN_PATIENTS].tolist())
     abbreviations = {short: long_form for short, long_form in defined.items() if {short, long_form} <= common}
     phrases, misleading = find_phrases(found, patients)
     return replace(reader, abbreviations=abbreviations, phrases=phrases, misleading=misleading)
-
-
-def _holders(tokens: np.ndarray, patients: np.ndarray, n_tokens: int) -> sparse.csr_array:
-    """Tokens by patients: true where the patient has the token."""
-    shape = n_tokens, patients.max(initial=0) + 1
-    return sparse.csr_array((np.ones(len(tokens), bool), (tokens, patients)), shape=shape)
 
 
 def _definitions(notes: Any) -> dict[str, str]:

@@ -34,7 +34,7 @@ def read_lists(path: str | PathLike[str] | None = None) -> Lists:
     try:
         added = tomllib.loads(Path(path).read_text("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{name} is not TOML in UTF-8: {error}. docs/notes.md has an example.") from None
+        raise InputError(f"{name} is not TOML in UTF-8: {error}. See docs/reference/cues.md.") from None
     for language, own in added.items():
         if not isinstance(own, dict):
             raise InputError(f"{name}: {language!r} is under no language. Put a line such as [english] above it.")
@@ -114,4 +114,4 @@ def _check(file: str, name: str, entries: Any) -> None:
     else:
         fits = isinstance(entries, dict) and all(map(is_list, entries.values())) if name in TABLES else is_list(entries)
     if not fits:
-        raise InputError(f"{file}: {name!r} is not laid out as a list of that name is. docs/notes.md has an example.")
+        raise InputError(f"{file}: {name!r} is not laid out as a list of that name is. See docs/reference/cues.md.")

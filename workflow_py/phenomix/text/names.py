@@ -35,8 +35,8 @@ def alternatives(name: str) -> list[str]:
     return [part for part in dict.fromkeys(" ".join(GENERIC.sub("", part).split()) for part in parts) if part]
 
 
-def hint_words(text: str) -> list[str]:
-    """The words whose relatives may hint at `text`. There are none if they would mislead or lose a type."""
+def words_to_stem(text: str) -> list[str]:
+    """The words whose relatives may partly match `text`. There are none if they would mislead or lose a type."""
     tokens = default_reader().tokens(text)
     if any(" " in token for token in tokens):  # As in "diabetes insipidus" and "type 1 diabetes".
         return []

@@ -1,7 +1,8 @@
 """A cohort's fixed phrases, and those among them in which a word means something else.
 
 Adding every pair of words as a token makes a model worse when labels are few, so a pair must be a collocation and must
-say what its words do not. The constants were set by judgement, and checked on three real cohorts (docs/notes.md).
+say what its words do not. The constants were set by judgement, and checked on three real cohorts
+(docs/results/records.md).
 """
 
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from phenomix.text.reader import Mentions
-from phenomix.text.tokens import MIN_PATIENTS, split_token
+from phenomix.text.tokens import MIN_PATIENTS
 
 MIN_ASSOCIATION = 0.5  # Normalised pointwise mutual information, which is 0 for chance and 1 for inseparable words.
 MOST_CANDIDATES = 500  # The commonest. Each costs a pass over the sample.
@@ -42,21 +43,20 @@ def find_phrases(found: Mentions, patients: np.ndarray) -> tuple[tuple[str, ...]
     informative = np.flatnonzero(n_with_pair <= MAX_SHARE * n_with_word[pairs.parts].min(axis=1, initial=2**31 - 1))
     commoner = pairs.parts[np.arange(len(pairs.parts)), n_with_word[pairs.parts].argmax(axis=1)]
     misleading = {pairs.spelled(pair): str(pairs.words[commoner[pair]]) for pair in _misleading(pairs, commoner)}
-    return tuple(sorted({*map(pairs.spelled, informative[:MOST_KEPT])} - {*misleading})), dict(
-        sorted(misleading.items())
-    )
+    phrases = set(map(pairs.spelled, informative[:MOST_KEPT])) - set(misleading)
+    return tuple(sorted(phrases)), dict(sorted(misleading.items()))
 
 
 def _collocations(found: Mentions, patients: np.ndarray) -> Pairs:
     assert found.start is not None and found.end is not None and found.written is not None
-    words, word_of = np.unique(np.array([split_token(token)[1] for token in found.tokens], object), return_inverse=True)
-    note, code, start, end = (part[found.written] for part in (found.note, found.code, found.start, found.end))
-    word, patient, n_patients = word_of[code], patients[note], patients.max() + 1
+    words, word = found.words()
+    note, word, start, end = (part[found.written] for part in (found.note, word, found.start, found.end))
+    patient, n_patients = patients[note], patients.max() + 1
     first = np.flatnonzero((note[1:] == note[:-1]) & (start[1:] == end[:-1] + 1) & (word[1:] != word[:-1]))
     keys, pair = np.unique(word[first].astype(np.int64) * len(words) + word[first + 1], return_inverse=True)
     parts = np.column_stack(np.divmod(keys, max(len(words), 1)))
-    word_counts = _counts(word, patient, (len(words), n_patients))
-    pair_counts = _counts(pair, patient[first], (len(keys), n_patients))
+    word_counts = count_matrix(word, patient, (len(words), n_patients))
+    pair_counts = count_matrix(pair, patient[first], (len(keys), n_patients))
 
     n_with_pair = np.diff(pair_counts.indptr)
     share_of_pair, shares_of_words = pair_counts.sum(axis=1) / len(word), word_counts.sum(axis=1)[parts] / len(word)
@@ -65,7 +65,7 @@ def _collocations(found: Mentions, patients: np.ndarray) -> Pairs:
     return Pairs(words, parts[chosen], word_counts, pair_counts[chosen])
 
 
-def _counts(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+def count_matrix(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape=shape)
 
 

@@ -33,6 +33,13 @@ class Mentions(NamedTuple):
     end: np.ndarray | None = None
     written: np.ndarray | None = None  # Whether it is one word of the note, and no phrase or long form.
 
+    def words(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct tokens without their contexts, sorted, and each entry's place among them."""
+        words, word_of = np.unique(
+            np.array([split_token(token)[1] for token in self.tokens], object), return_inverse=True
+        )
+        return words, word_of[self.code]
+
 
 @dataclass(frozen=True, repr=False)
 class Reader:
@@ -122,7 +129,7 @@ PLAIN = Reader()
 
 
 def annotate(text: str, reader: Reader | None = None) -> pd.DataFrame:
-    """`start, end, token, context` of each token of a note. Pass a model's `reader_` to see what that model sees.
+    """List the tokens of a note as `start, end, token, context`. Pass a model's `reader_` to see what it sees.
 
     A phrase overlaps its words, and an abbreviation's long form has the abbreviation's place. For HTML and RTF the
     places are in `plain_text(text)`.

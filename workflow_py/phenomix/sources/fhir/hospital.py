@@ -31,7 +31,6 @@ from phenomix.sources.lab_results import comparator_in, number_or_bound, range_f
 log = logging.getLogger(__name__)
 
 ENDING = r"\.(ndjson|jsonl)(\.gz)?"
-MEGABYTES = 700
 SOURCE_OF = {
     "Condition": "diagnoses",
     "Observation": "labs",
@@ -57,7 +56,7 @@ def fhir(folder: Path, wanted: Wanted, scratch: Path, threads: int) -> Hospital:
     if not files:
         raise InputError(f"{folder} has no .ndjson files. Name the folder of a bulk export, or check the format.")
     types = [kind for kind in RESOURCES if kind not in NOTE_TYPES or wanted("notes", True)]
-    with connect(scratch, threads, MEGABYTES) as db:
+    with connect(scratch, threads) as db:
         flat = Flattening(db, files, types, scratch).run()
         tables = link(flat)
         patients = db.sql("""
