@@ -56,12 +56,14 @@ def test_a_stated_prevalence_is_used():
     [
         (("fit", "events.csv", "--labels", "stranger.csv", "-o", "out"), "stranger.csv, row 2"),
         ((*FIT, "--prevalence", "many", "-o", "out"), "is not like 0.03"),
+        ((*FIT, "--phenotypes", "2", "-o", "out"), "only 2 phenotypes"),
         ((*FIT, "-o", "labels.csv"), "is an input"),
         (("predict", "labels.csv", "events.csv", "-o", "out"), "not a phenomix model"),
         (("predict", "mc3m", "events.csv", "-o", "out"), "no conditions"),
     ],
 )
-def test_a_mistake_gets_one_message_and_loses_nothing(arguments, message, tmp_path):
+def test_a_mistake_gets_one_message_and_loses_nothing(arguments, message, tmp_path, monkeypatch):
+    monkeypatch.setattr("phenomix.models.topics.checkpoint.INTERVAL", 0)
     (tmp_path / "stranger.csv").write_text("patient_id,gout\nnobody,1\n")
     (tmp_path / "out").write_text("earlier")
     MC3M(2, 2).fit(Cohort.from_events(EVENTS)).save("mc3m")

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from phenomix.models.phenotyper import linking
-from phenomix.models.phenotyper.linking import NameLinker, drawn_tokens, largest, load_linker
+from phenomix.models.phenotyper.linking import NameLinker, drawn_tokens, load_linker
 from phenomix.text import glossary
 from phenomix.text.encoder import Encoder
 
@@ -78,12 +78,6 @@ def test_a_huge_vocabulary_is_encoded_from_its_commonest_spellings_once_each(enc
 def test_a_vocabulary_of_bare_codes_draws_nothing(encoder):
     codes = pd.DataFrame({"source": "diagnoses", "token": ["E11.9", "I50"], "rare": False})
     assert drawn(load_linker(encoder, codes, np.ones(2)), "diabetes", codes) == []
-
-
-def test_largest_keeps_weights_of_either_sign():
-    np.testing.assert_array_equal(
-        largest(np.array([[1, 0], [-3, 0], [2, 5.0]]), 2).toarray(), [[0, 0], [-3, 0], [2, 5]]
-    )
 
 
 def test_a_glossary_term_needs_all_its_words():

@@ -4,6 +4,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
+from phenomix import Phenotyper
 from phenomix.models.phenotyper import regression
 from phenomix.models.phenotyper.learners import length, ridge, self_training
 from phenomix.models.phenotyper.prevalence import intercepts
@@ -37,3 +38,20 @@ def test_plenty_of_labels_give_the_true_weights_and_share_it_with_a_condition_th
 def test_intercepts_hit_the_prevalence():
     scores, prevalences = np.random.default_rng(0).gamma(1, 2, 5000), np.array([0.001, 0.03, 0.9])
     assert expit(scores[:, None] + intercepts(scores, prevalences)).mean(axis=0) == pytest.approx(prevalences, rel=0.01)
+
+
+def test_a_folds_topics_do_not_depend_on_its_labels(split, monkeypatch):
+    """The fitted phenotypes do, so nothing of them may reach a fold."""
+    found, labels = [], split.labels[:200]
+
+    def first_fifty(task, topics_without, *_):
+        found.append(topics_without(np.arange(len(split.train)) < 50))
+        raise StopIteration
+
+    monkeypatch.setattr("phenomix.models.phenotyper.training.cross_validate", first_fifty)
+    for turned in (slice(0), slice(50), slice(50, 100)):
+        changed = labels.copy()
+        changed[turned] = 1 - labels[turned]
+        with pytest.raises(StopIteration):
+            Phenotyper(6, 4, encoder="none").fit(split.train, changed)
+    assert (found[0] == found[1]).all() and (found[0] != found[2]).any()

@@ -17,7 +17,7 @@ from scipy.sparse import csc_array, csr_array
 from phenomix import _kernel
 from phenomix.models import tfidf
 from phenomix.models.phenotyper.classifier import dense
-from phenomix.models.phenotyper.features import PSEUDO_PATIENTS, TINY, standard
+from phenomix.models.phenotyper.features import TINY, is_largest, log_enrichment, standard
 from phenomix.models.phenotyper.learners.base import Task, enriched_weights, soft_labels
 
 CONTEXT_TOKENS = 1000  # For each condition, to keep a model small. With 300, ohsumed lost 0.003 of AUROC.
@@ -87,7 +87,7 @@ def context_weights(task: Task, anchor: Anchor, folds: Sequence[slice] = ()) -> 
     for (_, z), enrichment in zip(associations, _log_enrichments(task, anchor, folds), strict=True):
         blend = share * scaled(enriched_weights(enrichment) * anchor.others)
         blend += (1 - share) * scaled(_signal(np.maximum(z, 0)) / np.sqrt(variance))
-        blends.append(csc_array(blend * _is_largest(blend**2 * mean_square, CONTEXT_TOKENS), dtype=np.float32))
+        blends.append(csc_array(blend * is_largest(blend**2 * mean_square, CONTEXT_TOKENS), dtype=np.float32))
     return blends
 
 
@@ -95,7 +95,7 @@ def regression_weights(task: Task, anchor: Anchor, folds: Sequence[slice] = ()) 
     """Adaptive ridge, allowing for length. The tokens' covariance involves no target, so all folds share it."""
     associations = _associations(task, "damped", anchor, folds)
     features, variance = task.corpus.damped_by_token, _moments(task, "damped")[1][:, 0]
-    signals = np.array([_signal(z) * _is_largest(np.abs(z), REGRESSION_TOKENS) for _, z in associations])
+    signals = np.array([_signal(z) * is_largest(np.abs(z), REGRESSION_TOKENS) for _, z in associations])
     weights = np.zeros(signals.shape, np.float32)
     for column in range(len(task.conditions)):
         tokens = np.flatnonzero(signals[:, :, column].any(axis=0))
@@ -149,24 +149,21 @@ def _associations(task: Task, block: str, anchor: Anchor, folds: Sequence[slice]
 def _log_enrichments(task: Task, anchor: Anchor, folds: Sequence[slice]) -> list[np.ndarray]:
     """As `Corpus.log_enrichment`, of the patients with many keywords for their length, without each fold in turn."""
     guesses = soft_labels(standard(beyond_length(np.log1p(anchor.counts), anchor.lengths))).astype(np.float32)
-    presence, overall = task.corpus.presence, guesses.mean(axis=0) + TINY
-    cases = _kernel.transposed_product(presence, guesses) + PSEUDO_PATIENTS * overall
-    frequency = task.corpus.document_frequency[:, None] + PSEUDO_PATIENTS
-    parts = ((presence[fold], guesses[fold]) for fold in folds)
-    left_out = [(_kernel.transposed_product(rows, some), rows.sum(axis=0)[:, None]) for rows, some in parts]
-    return [np.log((cases - some) / (frequency - among) / overall) for some, among in left_out or [(0, 0)]]
+    presence, overall = task.corpus.presence, guesses.mean(axis=0)
+    cases, frequency = _kernel.transposed_product(presence, guesses), task.corpus.document_frequency
+
+    def without(fold: slice) -> np.ndarray:
+        rows = presence[fold]
+        return log_enrichment(
+            cases - _kernel.transposed_product(rows, guesses[fold]), frequency - rows.sum(axis=0), overall
+        )
+
+    return [without(fold) for fold in folds] or [log_enrichment(cases, frequency, overall)]
 
 
 def _signal(z: np.ndarray) -> np.ndarray:
     """z squared, less the 1 that chance gives."""
     return np.maximum(z**2 - 1, 0)
-
-
-def _is_largest(values: np.ndarray, most: int) -> np.ndarray:
-    """Marks no more than `most` entries of each column."""
-    if len(values) <= most:
-        return np.ones(values.shape, bool)
-    return values > np.partition(values, -most - 1, axis=0)[-most - 1]
 
 
 def _partial_covariance(features: csc_array, length: np.ndarray) -> np.ndarray:

@@ -55,12 +55,12 @@ def cross_validate(
     folds, checkpoint = _folds(task, rng), task.checkpoint
     numbers = range(folds.max() + 1)
     fit_learners(task, supervised=False)  # All the folds share these.
-    # A phenotype absorbs its own cases' tokens, so their proportions are no test of it. Each refit takes every thread.
-    topics = [checkpoint.step(("topics", number), partial(topics_without, folds == number)) for number in numbers]
 
     def held_out(number: int) -> np.ndarray:
-        corpus, others = task.corpus.with_topics(topics[number]), folds[task.examples.rows] != number
-        learners = fit_learners(task.with_examples(task.examples.take(others), corpus, checkpoint.within(number)))
+        inside = checkpoint.within(number)
+        corpus = task.corpus.with_topics(inside.step("topics", partial(topics_without, folds == number)))
+        examples = task.examples.take(folds[task.examples.rows] != number)
+        learners = fit_learners(task.with_examples(examples, corpus, inside))
         return stacked_scores(learners, corpus, np.flatnonzero(folds == number))
 
     unfolded = task.with_examples(task.examples, task.corpus, checkpoint)  # A copy: the folds read `task` meanwhile.

@@ -129,10 +129,22 @@ class Corpus(Features):
         return weights + LSA_VARIANCE * (self.lsa_vectors @ (self.lsa_vectors.T @ weights))
 
     def log_enrichment(self, soft_labels: np.ndarray) -> np.ndarray:
-        """log P(condition | token) / P(condition), tokens by conditions, given a probability for each patient."""
-        overall = soft_labels.mean(axis=0) + TINY
-        cases = _kernel.transposed_product(self.presence, soft_labels) + PSEUDO_PATIENTS * overall
-        return np.log(cases / (self.document_frequency[:, None] + PSEUDO_PATIENTS) / overall)
+        """Tokens by conditions, given a probability for each patient."""
+        cases = _kernel.transposed_product(self.presence, soft_labels)
+        return log_enrichment(cases, self.document_frequency, soft_labels.mean(axis=0))
+
+
+def log_enrichment(cases: np.ndarray, document_frequency: np.ndarray, prevalence: np.ndarray) -> np.ndarray:
+    """log P(condition | token) / P(condition), from the `cases` with each token, as tokens by conditions."""
+    overall = prevalence + TINY
+    return np.log((cases + PSEUDO_PATIENTS * overall) / (document_frequency[:, None] + PSEUDO_PATIENTS) / overall)
+
+
+def is_largest(values: np.ndarray, most: int) -> np.ndarray:
+    """Marks no more than `most` entries of each column."""
+    if len(values) <= most:
+        return np.ones(values.shape, bool)
+    return values > np.partition(values, -most - 1, axis=0)[-most - 1]
 
 
 def standard(columns: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.sparse import csc_array, csr_array
 
 from phenomix.io.progress import progress
-from phenomix.models.phenotyper.features import TINY, standard
+from phenomix.models.phenotyper.features import TINY, is_largest, standard
 from phenomix.models.topics.checkpoint import NO_CHECKPOINT, Checkpoint
 from phenomix.text import glossary
 from phenomix.text.encoder import Encoder, encoder_folder, unit
@@ -107,7 +107,7 @@ class NameLinker:
     def drawn(self, relevance: np.ndarray) -> csc_array:
         """Tokens by names: the weights, up to 1, of the few tokens that each name draws. None is rare."""
         weights = token_weights(relevance) * ~self._rare[:, None]
-        return largest(weights / (weights.max(axis=0, initial=0) + TINY), N_DRAWN)
+        return csc_array(is_largest(weights, N_DRAWN) * weights / (weights.max(axis=0, initial=0) + TINY))
 
     def _similarity(self, parts: list[str]) -> np.ndarray:
         """By spelling, the standardised cosine with the whole name and with the closest of its parts."""
@@ -140,14 +140,6 @@ def token_weights(relevance: np.ndarray) -> np.ndarray:
 def suitability(relevance: np.ndarray) -> np.ndarray:
     """How far a token may come to count: 0 if it must not, 1 if the name says nothing for it, and more if it does."""
     return np.isfinite(relevance) * (1 + np.maximum(relevance, 0))
-
-
-def largest(weights: np.ndarray, n: int) -> csc_array:
-    """Each column's `n` entries of greatest size."""
-    rows = np.argsort(-np.abs(weights), axis=0, kind="stable")[:n]
-    kept = np.zeros_like(weights)
-    np.put_along_axis(kept, rows, np.take_along_axis(weights, rows, axis=0), axis=0)
-    return csc_array(kept)
 
 
 def drawn_tokens(vocabulary: pd.DataFrame, seeds: csc_array, names: Sequence[str]) -> pd.DataFrame:

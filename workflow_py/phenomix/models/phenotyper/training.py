@@ -22,6 +22,7 @@ from phenomix.models.phenotyper.classifier import StackedClassifier
 from phenomix.models.phenotyper.conditions import Strike, stated_prevalences
 from phenomix.models.phenotyper.cross_validation import OutOfFold, cross_validate, examples_of
 from phenomix.models.phenotyper.features import Corpus
+from phenomix.models.phenotyper.fold_topics import FoldTopics, without_labels_of
 from phenomix.models.phenotyper.leakage import hidden_conditions
 from phenomix.models.phenotyper.learners.base import Examples, Task
 from phenomix.models.phenotyper.linking import NameLinker, drawn_tokens, load_linker
@@ -50,7 +51,7 @@ MOST_PHENOTYPES = 250  # With more conditions than this, only the labelled ones 
 MOST_ONSETS = 100  # With more conditions than this, a model of onset is learned only when it is asked for.
 # The rest were chosen on validation patients.
 N_SWEEPS = 100  # More settle the phenotypes, and hardly change the scores.
-FOLD_SWEEPS = 10  # Enough for a phenotype to forget the labels of a fold.
+FOLD_SWEEPS = 10  # Of the fit that the folds share, which needs only rough phenotypes.
 FEWEST_FREE, MOST_FREE, ENOUGH_TOPICS = 5, 120, 60  # Of unlabelled phenotypes, and of all.
 FEW_CASES = 3  # With fewer, a phenotype also starts from the patients that its name points to.
 
@@ -93,6 +94,12 @@ class Training:
         self.ss3m = _sampler(model, len(self.sample), len(self.with_phenotypes))
 
         self.corpus: Corpus = Corpus(self.sample.matrix(vocabulary), vocabulary, int(self.rng.integers(2**32)))
+        self.bags = Bags(self.corpus.counts, source_sizes(vocabulary))
+        self.guidance = Guidance(
+            self.labelled.labels.reindex(columns=self.with_phenotypes), self.keywords.of(self.with_phenotypes)[0]
+        )
+        self._check_job()
+
         self.encoder = model.encoder if given.conditions else NONE
         self.checkpoint = Checkpoint(checkpoint, self._fingerprint())
         self.linker: NameLinker | None
@@ -112,7 +119,6 @@ class Training:
     def fit_without_labels(self) -> None:
         """For a labelled condition this gives the prior, and for the others the model."""
         labels, names = self.labelled.labels, self.with_phenotypes
-        require_memory(self._bytes(len(names)), "Fit fewer labelled conditions, or a sample of patients.")
         self.guesses = pd.DataFrame(np.zeros((len(self.corpus), len(names)), np.float32), columns=names)
 
         self.task = self._task(list(labels), examples_of(labels.to_numpy(np.float32), self.rng), "labelled")
@@ -137,10 +143,8 @@ class Training:
             pool.shutdown(cancel_futures=True)  # Or Ctrl-C would wait for the whole phenome.
 
     def fit_topics(self) -> None:
-        names = list(self.guesses)
-        labels = self.labelled.labels.reindex(columns=names)
-        self.guidance = Guidance(labels, self.keywords.of(names)[0], self.guesses.to_numpy())
-        self.ss3m.fit(self.sample, self.guidance, None, self.checkpoint, vocabulary=self.corpus.vocabulary)
+        self.guidance = replace(self.guidance, guesses=self.guesses.to_numpy())
+        self._fit_sampler(self.ss3m, self.guidance)
 
     def fit_with_labels(self) -> None:
         if self.task.conditions:
@@ -186,19 +190,17 @@ class Training:
         return linker
 
     def _cross_validate(self) -> OutOfFold:
-        ss3m, guidance = self.ss3m, self.guidance.sorted()
-        bags = Bags(self.corpus.counts, source_sizes(self.corpus.vocabulary))
-
-        def topics_without(patients: np.ndarray) -> np.ndarray:
-            labels = guidance.labels.copy()
-            labels.iloc[patients] = np.nan
-            brief = {"n_sweeps": min(ss3m.n_sweeps, FOLD_SWEEPS), "progress": False}
-            return ss3m.refit(bags, replace(guidance, labels=labels), **brief).topic_proportions(bags).astype("f")
-
+        ss3m, bags = self.ss3m, self.bags
         topics = self.checkpoint.step("topics", lambda: ss3m.topic_proportions(bags).astype(np.float32))
         self.task.corpus = self.corpus.with_topics(topics)
         self.task.phenotypes = ss3m.names_.get_indexer(self.task.conditions)
-        return cross_validate(self.task, topics_without, self.rng, thread_count(ss3m.n_jobs))
+
+        blind = replace(ss3m, n_sweeps=min(ss3m.n_sweeps, FOLD_SWEEPS), progress=False)
+        self._fit_sampler(blind, without_labels_of(self.guidance, np.ones(len(bags), bool)))
+        return cross_validate(self.task, FoldTopics(blind, bags, self.guidance), self.rng, thread_count(ss3m.n_jobs))
+
+    def _fit_sampler(self, ss3m: SS3M, guidance: Guidance) -> None:
+        ss3m.fit(self.sample, guidance, None, self.checkpoint, vocabulary=self.corpus.vocabulary)
 
     def _fit_block(self, conditions: list[str]) -> WithoutLabels:
         def fit() -> WithoutLabels:
@@ -213,12 +215,15 @@ class Training:
         keywords, checkpoint = self.keywords.of(conditions), self.checkpoint.within(step)
         return Task(self.corpus, conditions, *keywords, self.linker, examples, checkpoint=checkpoint)
 
-    def _bytes(self, n_named: int) -> float:
-        """Features and their copies; each fold's topics; and each labelled condition's scores and weights."""
+    def _check_job(self) -> None:
+        """Refuse what is too large before any work, and so before a checkpoint is left behind."""
+        self.ss3m._check_job(self.bags, self.guidance)
         n_patients, n_tokens = self.corpus.counts.shape
-        topics = n_patients * (50 * self.ss3m.n_phenotypes + 24 * n_named)
-        return (
-            45 * self.corpus.counts.nnz + topics + (200 * n_patients + 300 * n_tokens) * self.labelled.labels.shape[1]
+        features = 45 * self.corpus.counts.nnz  # Bytes, with their copies.
+        topics = n_patients * (50 * self.ss3m.n_phenotypes + 24 * len(self.with_phenotypes))
+        scores_and_weights = (200 * n_patients + 300 * n_tokens) * self.labelled.labels.shape[1]
+        require_memory(
+            features + topics + scores_and_weights, "Fit fewer labelled conditions, or a sample of patients."
         )
 
 

@@ -153,7 +153,11 @@ def remove_checkpoints(folder: Folder) -> None:
 
 
 def _source_code() -> list[bytes]:
-    return [path.read_bytes() for path in (Path(_kernel.__file__), *sorted(Path(__file__).parents[1].rglob("*.py")))]
+    """What turns a fit's inputs into its steps: the kernel, the models, and the encoder with its glossary."""
+    kernel = Path(_kernel.__file__)
+    package = Path(__file__).parents[2]
+    paths = [path for part in ("models", "text") for path in sorted((package / part).rglob("*.*"))]
+    return [path.read_bytes() for path in (kernel, *paths) if "__pycache__" not in path.parts]
 
 
 def _digest(inputs: Iterable[Any]) -> str:

@@ -114,6 +114,13 @@ class Task:
         """Whether each condition has a case or a seed. Controls alone do not say what it looks like."""
         return (self.n_cases > 0) | self.seeds.any(axis=0)
 
+    def guesses(self, score: LinearScore) -> np.ndarray:
+        """For self-training, patients by conditions: the label, or without one a soft label from `score`."""
+        rows, outcomes, weights = self.examples
+        guesses = soft_labels(score(self.corpus))
+        guesses[rows] = np.where(weights == 1, outcomes, guesses[rows])
+        return guesses
+
     def standardised(self, block: str, weights: np.ndarray | csc_array) -> LinearScore:
         """Mean 0 and variance 1 over the corpus, which makes learners, conditions and folds comparable."""
         if block in TOKEN_BLOCKS and self.struck.any():

@@ -1,10 +1,12 @@
 """The tokens that the text encoder links to the name, smoothed by LSA, and one round of self-training from them."""
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from phenomix.models.phenotyper.classifier import Scores
+from phenomix.models.phenotyper.features import is_largest
 from phenomix.models.phenotyper.learners.base import Prior, Task, soft_labels
-from phenomix.models.phenotyper.linking import largest, suitability, token_weights
+from phenomix.models.phenotyper.linking import suitability, token_weights
 
 PRIOR = Prior(0.7, 0.7, 0.5)
 SUPERVISED = False
@@ -23,4 +25,4 @@ def fit(task: Task) -> Scores:
     # Favouring the tokens that suit the name keeps self-training from drifting to whatever is common among the ill.
     second = task.standardised("tfidf", suited * np.maximum(enrichment, 0) ** 2)
     weights = first.weights + SELF_TRAINING_WEIGHT * second.weights
-    return {"encoder": task.standardised("tfidf", largest(weights, N_WEIGHTS))}
+    return {"encoder": task.standardised("tfidf", csc_array(weights * is_largest(np.abs(weights), N_WEIGHTS)))}

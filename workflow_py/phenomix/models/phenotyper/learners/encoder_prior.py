@@ -8,7 +8,7 @@ import numpy as np
 
 from phenomix.models.phenotyper.classifier import Scores
 from phenomix.models.phenotyper.features import TINY
-from phenomix.models.phenotyper.learners.base import Prior, Task, enriched_weights, soft_labels
+from phenomix.models.phenotyper.learners.base import Prior, Task, enriched_weights
 from phenomix.models.phenotyper.linking import suitability
 
 PRIOR = Prior(0.6, 0.5, 0.4)
@@ -30,9 +30,6 @@ def fit(task: Task) -> Scores:
         return VARIANCE * scale * (task.corpus.lsa_smoothed(scaled) + SYNONYMY * linker.smoothed(scaled))
 
     first = task.regression("tfidf", covariance)
-    rows, outcomes, weights = task.examples
-    guesses = soft_labels(first(task.corpus))
-    guesses[rows] = np.where(weights == 1, outcomes, guesses[rows])
-    enrichment = task.corpus.log_enrichment(guesses * (task.n_cases > 0))
+    enrichment = task.corpus.log_enrichment(task.guesses(first) * (task.n_cases > 0))
     second = task.standardised("tfidf", (scale > 0) * enriched_weights(enrichment))
     return {"encoder prior": task.standardised("tfidf", first.weights + second.weights)}

@@ -4,7 +4,7 @@ import numpy as np
 
 from phenomix.models.phenotyper.classifier import Scores
 from phenomix.models.phenotyper.learners import lsa_prior
-from phenomix.models.phenotyper.learners.base import Prior, Task, enriched_weights, soft_labels
+from phenomix.models.phenotyper.learners.base import Prior, Task, enriched_weights
 
 PRIOR = Prior(0.45, 0.5, 0.4)
 SUPERVISED = True
@@ -15,7 +15,4 @@ def fit(task: Task) -> Scores:
 
 
 def log_enrichment(task: Task) -> np.ndarray:
-    rows, outcomes, weights = task.examples
-    guesses = soft_labels(task.score(lsa_prior)(task.corpus))
-    guesses[rows] = np.where(weights == 1, outcomes, guesses[rows])
-    return task.corpus.log_enrichment(guesses * task.guided)
+    return task.corpus.log_enrichment(task.guesses(task.score(lsa_prior)) * task.guided)

@@ -1,0 +1,47 @@
+"""Topic proportions that owe nothing to a fold's labels.
+
+A phenotype absorbs its own cases' tokens, so their proportions under the fitted SS3M are no test of it: on shuffled
+labels they give an AUROC of 0.9. The folds therefore share one brief fit of SS3M that sees no label, and in each fold a
+labelled phenotype is what sets the other folds' cases apart. On the validation patients of four real cohorts, this
+gave the accuracy of fitting SS3M again for every fold.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from phenomix import _kernel
+from phenomix.models.topics.anchors import anchor_distributions, background_frequencies
+from phenomix.models.topics.bags import Bags
+from phenomix.models.topics.blocked import START_ANCHOR
+from phenomix.models.topics.guidance import Guidance
+from phenomix.models.topics.ss3m import SS3M
+
+ITERATIONS = 3  # Passes over a record. With more, the scores of these rough phenotypes were no better.
+
+
+class FoldTopics:
+    """`blind` was fitted to `bags` under `guidance` without any of its labels."""
+
+    def __init__(self, blind: SS3M, bags: Bags, guidance: Guidance) -> None:
+        self.blind, self.bags, self.guidance = blind, bags, guidance
+        self.background = background_frequencies(bags)
+
+    def __call__(self, held_out: np.ndarray) -> np.ndarray:
+        """Patients by phenotypes, given a mask of the patients whose labels are held out."""
+        guidance, phi = without_labels_of(self.guidance, held_out), self.blind.phi_[0].copy()
+        if (guided := guidance.guided).any():
+            anchors = anchor_distributions(self.bags, guidance.case_weights(self.bags.counts)[:, guided])
+            phenotypes = self.blind.names_.get_indexer(guidance.labels.columns[guided])
+            phi[:, phenotypes] = START_ANCHOR * anchors + (1 - START_ANCHOR) * self.background
+        prior = self.blind.share_prior_[0]
+        counts = _kernel.expected_counts(self.bags.records, phi, prior, ITERATIONS, 1)
+        counts += prior.astype(np.float32)
+        counts /= counts.sum(axis=1, keepdims=True)
+        return counts
+
+
+def without_labels_of(guidance: Guidance, patients: np.ndarray) -> Guidance:
+    labels = guidance.labels.copy()
+    labels.iloc[patients] = np.nan
+    return replace(guidance, labels=labels)
