@@ -99,7 +99,7 @@ MEDS = {
         UNION ALL SELECT id, NULL, 'GENDER//' || sex, NULL, NULL FROM patients ORDER BY 1, 2"""
 }
 FHIR_MACROS = """
-    CREATE MACRO moment(time) AS strftime(time, '%Y-%m-%dT%H:%M:%S-05:00');
+    CREATE MACRO moment(stamp) AS strftime(stamp, '%Y-%m-%dT%H:%M:%S-05:00');
     CREATE MACRO link(type, id) AS {reference: type || '/' || id};
     CREATE MACRO concept(system, code, display) AS {coding: [{system: system, code: code, display: display}]};
     CREATE MACRO term(system, code) AS concept('http://terminology.hl7.org/CodeSystem/' || system, code, code);

@@ -71,3 +71,15 @@ def test_an_events_folder_keeps_times_and_codes_under_any_path(run, write):
     write("in/labels.csv", "patient_id,Flu\n1,1\n")
     (row,) = run("events", output="source=epic").events.to_numpy().tolist()
     assert row == ["1", "dx", "gout", 2, pd.Timestamp("2020-01-01"), "M10", "icd10"]
+
+
+def test_a_patient_without_words_stays_and_counts_that_overflow_are_refused(run, write):
+    write("in/labels.csv", "patient_id,gout\nb,1\n")
+    events = "patient_id,source,token,text,count\nb,notes,,...,\na,labs,urate,,2000000000\na,labs,zinc,,0\n"
+    folder = write("in/events.csv", events).parent
+    out = run("events", folder)
+    assert out.events.groupby("patient_id")["count"].sum().to_dict() == {"a": 2_000_000_000, "b": 0}
+    assert "zinc" not in set(out.events["token"])
+    write("in/events.csv", f"{events}a,labs,urate,,2000000000\n")
+    with pytest.raises(InputError, match="add up to over"):
+        run("events", folder)

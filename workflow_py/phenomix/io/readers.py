@@ -4,7 +4,6 @@ import codecs
 import csv
 import io
 import logging
-import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -72,6 +71,7 @@ class Layout:
     row: int  # The header's, from 1.
     lines: int  # Up to the end of the header.
     quoted: bool  # Whether the header has quotes.
+    has_rows: bool  # Whether any line follows it.
 
     @classmethod
     def of(cls, path: Path, required: Sequence[str]) -> "Layout":
@@ -79,19 +79,20 @@ class Layout:
             start = stream.read(1 << 17)
             if max(start.count(b"\n"), start.count(b"\r")) < 3:  # Thousands of columns, such as one for each phecode.
                 start += stream.read(BLOCK_BYTES)
+            goes_on = bool(stream.read(1))
         head = codecs.getincrementaldecoder("utf-8-sig")("replace").decode(start)
-        lines = list(islice(io.StringIO(head, newline=""), HEADER_ROWS))
+        lines = list(islice(io.StringIO(head, newline=""), HEADER_ROWS + 1))
         candidates = []
         for separator in ",;\t|":
-            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+            reader = csv.reader(lines[:HEADER_ROWS], delimiter=separator, skipinitialspace=True)
             rows: list[tuple[list[str], int]] = []
             with suppress(csv.Error):  # A cell too long for Python's reader: a note, or a row of another separator.
                 rows.extend((cells, reader.line_num) for cells in reader)
             if found := _find_header([cells for cells, _ in rows], required):
                 merit, at = found
-                candidates.append(
-                    (merit, cls(separator, rows[at][0], at + 1, rows[at][1], '"' in lines[rows[at][1] - 1]))
-                )
+                header, end = rows[at]
+                has_rows = goes_on or end < len(lines)
+                candidates.append((merit, cls(separator, header, at + 1, end, '"' in lines[end - 1], has_rows)))
         if not candidates:
             raise InputError(f"{path.name} is empty. It needs a header and a row for each record.")
         layout = max(candidates, key=lambda candidate: candidate[0])[1]
@@ -135,34 +136,33 @@ def csv_chunks(path: Path, required: Sequence[str], exported: bool) -> Chunks:
         return "skip" if blank else "error"
 
     yield np.arange(0), pa.table([pa.array([], pa.large_string())] * len(names), names=layout.header)
+    if not layout.has_rows:
+        return
     by_lines = layout.separator in "\t|" and not layout.quoted and _each_line_is_a_row(path, layout)
+    options = (
+        arrow_csv.ReadOptions(use_threads=False, block_size=BLOCK_BYTES, skip_rows=layout.lines, column_names=names),
+        arrow_csv.ParseOptions(
+            delimiter=layout.separator,
+            quote_char=False if by_lines else '"',
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_ragged,
+        ),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.large_string()),
+            check_utf8=False,
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
     done, last = 0, b""
     try:
-        with open_bytes(path) as stream:
-            for batch in arrow_csv.open_csv(
-                stream,
-                arrow_csv.ReadOptions(
-                    use_threads=False, block_size=BLOCK_BYTES, skip_rows=layout.lines, column_names=names
-                ),
-                arrow_csv.ParseOptions(
-                    delimiter=layout.separator,
-                    quote_char=False if by_lines else '"',
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=on_ragged,
-                ),
-                arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.large_string()),
-                    check_utf8=False,
-                    null_values=[""],
-                    strings_can_be_null=True,
-                ),
-            ):
-                if len(batch):
-                    kept = np.arange(done, done + len(batch))
-                    rows = layout.row + 1 + kept + np.searchsorted(skipped, kept, side="right")
-                    done, last = done + len(batch), batch[-1][-1:].cast(pa.large_binary())[0].as_py() or b""
-                    yield rows, pa.table([_unquoted(c) if by_lines else c for c in batch.columns], layout.header)
+        # The reader closes the file. If we did, its thread might read ahead in the next file to be opened.
+        for batch in filter(len, arrow_csv.open_csv(open_bytes(path), *options)):
+            kept = np.arange(done, done + len(batch))
+            rows = layout.row + 1 + kept + np.searchsorted(skipped, kept, side="right")
+            done, last = done + len(batch), batch[-1][-1:].cast(pa.large_binary())[0].as_py() or b""
+            yield rows, pa.table([_unquoted(cells) if by_lines else cells for cells in batch.columns], layout.header)
     except pa.ArrowInvalid as error:
         if ragged:
             row = ragged[0]
@@ -174,8 +174,7 @@ def csv_chunks(path: Path, required: Sequence[str], exported: bool) -> Chunks:
         if "straddl" in str(error):
             problem = f"a row is over {BLOCK_BYTES >> 20} MB long. Close any open quote, or use Parquet"
             raise InputError(f"{path.name}, after row {layout.row + done}: {problem}.") from None
-        if not re.search("Empty CSV|Could not skip", str(error)):  # Arrow's words for a header without rows.
-            raise
+        raise
     if done:
         _require_end(path, rows[-1], layout, b"" if by_lines else last, exported)
 

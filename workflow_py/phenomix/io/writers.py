@@ -43,13 +43,18 @@ def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> None:
 
 
 def _write_csv(frames: Iterator[pd.DataFrame], path: Path) -> None:
+    formula = re.compile(rf"(?!-\d+$)\s*{FORMULA}")
+
     def inert(cell: Any) -> Any:
-        runs = isinstance(cell, str) and re.match(rf"(?!-\d+$)\s*{FORMULA}", cell)
-        return "'" + cell.lstrip() if runs else cell
+        return "'" + cell.lstrip() if isinstance(cell, str) and formula.match(cell) else cell
+
+    def written(cells: pd.Series) -> pd.Series:
+        if cells.dtype == float:  # Python spells a float as NumPy does, in half the time.
+            return cells.astype(object)
+        return cells.astype(object).map(inert) if cells.dtype.kind == "O" else cells
 
     for i, frame in enumerate(frames):
-        words = {name: cells.astype(object).map(inert) for name, cells in frame.items() if cells.dtype.kind == "O"}
-        safe = pd.DataFrame({name: words.get(name, cells) for name, cells in frame.items()})
+        safe = pd.DataFrame({name: written(cells) for name, cells in frame.items()})
         safe.rename(columns=inert).to_csv(path, mode="a", header=i == 0, index=False, lineterminator="\n")
 
 

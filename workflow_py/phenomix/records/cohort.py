@@ -16,7 +16,7 @@ from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, is_in, key
 from phenomix.records.code_systems import FREE_TEXT
 from phenomix.records.counts import Counts, Tally, side_by_side, whole_counts
-from phenomix.records.events import CODE_COLUMNS, NOTES_SCHEMA, SEPARATOR, Events, by_patient, in_order, read_events
+from phenomix.records.events import KIND, NOTES_SCHEMA, SEPARATOR, Events, by_patient, in_order, read_events
 from phenomix.records.notes import NotesBuffer, notes_beside, reader_of
 from phenomix.records.reading import Reading
 from phenomix.records.timeline import Dates, Timeline, in_order_of_time, window_bounds
@@ -26,7 +26,7 @@ from phenomix.text.tokens import MIN_PATIENTS
 CODED = ("labs", "medications", "diagnoses", "procedures", "treatments")  # Sources whose tokens cannot be names.
 IN_MEMORY_ROWS = 1 << 19  # `batches` streams longer tables, through a sort on disk if they need one.
 BYTES_A_ROW = 32  # So much text counts as one of those rows.
-NO_CODES = pd.DataFrame(columns=["source", "token", *CODE_COLUMNS], dtype=object)
+NO_CODES = pd.DataFrame(columns=KIND, dtype=object)
 
 
 class Cohort:

@@ -104,7 +104,7 @@ class DiskSort:
         self._has_text = "text" in schema.names
         places = [("start", pa.int64()), ("length", pa.int64())] if self._has_text else []
         stored = pa.schema([*(column for column in schema if column.name != "text"), *places])
-        self._rows = ParquetWriter(self._folder / "rows.parquet", stored, compression="zstd")
+        self._rows = ParquetWriter(self._folder / "rows.parquet", stored, compression="lz4", write_statistics=False)
         self._text = (self._folder / "text").open("wb")
 
     def add(self, rows: pa.Table) -> None:

@@ -1,6 +1,6 @@
 """An events table as a stream of checked, dictionary-coded chunks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
@@ -22,7 +22,8 @@ ROUNDED_ID_ADVICE = "the id was rounded to a number such as 1.2E+18. Export it a
 SCHEMA = pa.schema({"patient_id": pa.string(), "source": pa.string(), "token": pa.string(), "count": pa.int32()})
 # `defines` names the conditions whose labels `prepare` made from the code, joined by SEPARATOR.
 CODE_COLUMNS, SEPARATOR = ("code", "system", "defines", "concept_id"), "|"
-REPEATED = ("patient_id", "source", "token", *CODE_COLUMNS)  # The columns that become `Coded`.
+KIND = ["source", "token", *CODE_COLUMNS]  # All that an event says, but for who, when and how often.
+REPEATED = ("patient_id", *KIND)  # The columns that become `Coded`.
 FULL_SCHEMA = pa.schema([*SCHEMA, ("time", pa.timestamp("us")), *((name, pa.string()) for name in CODE_COLUMNS)])
 NOTES_SCHEMA = pa.schema(
     [*map(FULL_SCHEMA.field, ("patient_id", "source", "time", "count")), ("text", pa.large_string())]
@@ -73,6 +74,18 @@ class Coded:
         numbers = np.zeros(len(self.words), dtype=np.int32)
         numbers[used] = [known.setdefault(word, len(known)) for word in self.words.take(used).to_pylist()]
         return numbers[self.codes]
+
+
+def distinct_rows(columns: Sequence[Coded]) -> tuple[np.ndarray, list[tuple[Any, ...]]]:
+    """Each row's position among the distinct rows of codes, and the words of those, in order of first appearance."""
+    keys, n_keys = np.zeros(len(columns[0].codes), np.int64), 1
+    for column in columns:
+        if n_keys * len(column.words) >= 2**63:
+            keys, n_keys = pd.factorize(keys, size_hint=1)[0], len(keys)
+        keys, n_keys = keys * len(column.words) + column.codes, n_keys * len(column.words)
+    positions = pd.factorize(keys, size_hint=1)[0]
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(positions), prepend=-1))
+    return positions, list(zip(*(column[firsts].to_arrow().to_pylist() for column in columns), strict=True))
 
 
 @dataclass(frozen=True)
@@ -134,22 +147,16 @@ class Events:
         text = table["text"] if "text" in table.column_names else None
         return cls(patient, source, token, table["count"].to_numpy(), time, _codes(table), text)
 
-    def distinct_codes(self) -> Iterator[tuple[str | None, ...]]:
-        """Source, token and CODE_COLUMNS of the events that have any of those, without most of the repeats."""
-        coded = {"source": self.source, "token": self.token} | self.codes
-        filled = ~np.all([column.blank() for column in self.codes.values()], axis=0) & (self.count > 0)
-        filled &= ~self.written
-        rows = np.flatnonzero(filled)
-        # Most tokens have one code, so it is quick to pass over the rows that repeat one example of their token.
-        example_of = np.zeros(len(self.token.words), np.intp)
-        example_of[self.token.codes[rows]] = rows
-        examples = example_of[self.token.codes[rows]]
-        differs = np.any([column.codes[rows] != column.codes[examples] for column in coded.values()], axis=0)
-        rows = rows[differs | (rows == examples)]
-        distinct = pd.DataFrame({name: column.codes[rows] for name, column in coded.items()}).drop_duplicates()
-        words = {name: column.words.take(distinct[name].to_numpy()).to_pylist() for name, column in coded.items()}
-        absent = [None] * len(distinct)
-        return zip(*(words.get(name, absent) for name in ("source", "token", *CODE_COLUMNS)), strict=True)
+    def kinds(self, rows: Any = slice(None)) -> tuple[np.ndarray, list[tuple[Any, ...]]]:
+        """The `distinct_rows` of KIND among these rows."""
+        given = {"source": self.source, "token": self.token} | self.codes
+        absent = Coded(np.broadcast_to(0, len(self.count)), pa.nulls(1))
+        return distinct_rows([given.get(name, absent)[rows] for name in KIND])
+
+    def distinct_codes(self) -> list[tuple[Any, ...]]:
+        """The KIND of the events that have any of CODE_COLUMNS, without most of the repeats."""
+        has_code = ~np.all([column.blank() for column in self.codes.values()], axis=0)
+        return self.kinds(np.flatnonzero(has_code & (self.count > 0) & ~self.written))[1]
 
 
 class Clock:
@@ -164,7 +171,8 @@ class Clock:
             cells = pc.local_timestamp(cells) if pa.types.is_timestamp(cells.type) and cells.type.tz else cells
             return np.asarray(cells.cast(pa.timestamp("us"), safe=False))
         spelled = Coded.of(cells)
-        used, first_rows = np.unique(spelled.codes, return_index=True)
+        first_rows = np.flatnonzero(~pd.Series(spelled.codes).duplicated())
+        used = spelled.codes[first_rows]
         spellings = [*self.example, *spelled.words.take(used).to_pylist()]
         distinct = pd.DataFrame({"time": pd.array(spellings, "string[pyarrow]")})
         distinct.attrs = place.attrs

@@ -9,19 +9,17 @@ import pyarrow as pa
 from scipy import sparse
 
 from phenomix.records.code_systems import CONCEPT, FREE_TEXT, dotted
-from phenomix.records.database import in_batches, stream
-from phenomix.records.events import CODE_COLUMNS, FULL_SCHEMA
+from phenomix.records.database import stream
+from phenomix.records.events import FULL_SCHEMA, KIND
 from phenomix.sources.definitions import with_synonyms
 from phenomix.sources.extract import Meaning, main_coding
 from phenomix.sources.features import FLAG, totals
 from phenomix.sources.lab_results import FLAGS, WORDS
-from phenomix.sources.ordering import NUMBERED, sorted_and_summed, whole_patients
+from phenomix.sources.ordering import ranked, spelled_out, with_kinds
 from phenomix.sources.scan import UNFINISHED, Found, Scan
 from phenomix.sources.words import Words
 
 SUFFIXES = (*(f" {flag}" for flag in FLAGS[:4]), "")  # Of a lab's token: low, normal, high, abnormal or none.
-KIND = ["source", "token", *CODE_COLUMNS]  # All that an event says, but for who, when and how often.
-ROWS, BYTES = 1 << 17, 1 << 26  # Written at a time. `defines` may be long.
 
 
 class Unmapped(NamedTuple):
@@ -115,18 +113,13 @@ class Assembly:
 
     def events(self, limits: pd.DataFrame | None) -> Iterator[pa.Table]:
         """Chunks of the events table, sorted. With `limits`, a lab's name says whether it was high, low or normal."""
-        (kinds, kind_of_code, kind_of_word), ids, schema = self._kinds(), pa.array(self.ids, pa.string()), self.schema()
-        words = (_with_kinds(rows, kind_of_word[rows["kind"].to_numpy()]) for rows in self.words.counted())
+        kinds, kind_of_code, kind_of_word = self._kinds()
+        words = (with_kinds(rows, kind_of_word[rows["kind"].to_numpy()]) for rows in self.words.counted())
         coded = (
-            _with_kinds(rows, kind_of_code[rows["suffix"].to_numpy(), rows["code"].to_numpy()])
+            with_kinds(rows, kind_of_code[rows["suffix"].to_numpy(), rows["code"].to_numpy()])
             for rows in stream(self.db, self._facts_by_patient(limits))
         )
-        longest = max(map(len, self.codes["defines"].dropna()), default=1)
-        blocks = map(sorted_and_summed, whole_patients(coded, words))
-        for rows in in_batches(blocks, min(ROWS, 1 + BYTES // longest)):
-            columns = {name: kinds[name].take(rows["kind"]) for name in KIND if name in schema.names}
-            columns |= {"patient_id": ids.take(rows["patient"]), "count": rows["n"], "time": rows["time"]}
-            yield pa.table(columns).select(schema.names).cast(schema)
+        return spelled_out([coded, words], self.ids, kinds, self.schema())
 
     def _facts_by_patient(self, limits: pd.DataFrame | None) -> str:
         """A query that gives each fact the position of its `suffix` in SUFFIXES."""
@@ -146,21 +139,14 @@ class Assembly:
         labs = codes[codes["rated"].to_numpy(bool)]
         parts = [pd.DataFrame({"source": "notes", "token": [self.words.spellings[word] for word in words]}), codes]
         parts += [labs.assign(token=labs["token"] + suffix) for suffix in SUFFIXES]
-        every = pd.concat(parts).reindex(columns=KIND).astype(object).fillna("")
-        ranks = every.groupby(KIND).ngroup().to_numpy()
+        kinds, ranks = ranked(pd.concat(parts))
         of_words, of_codes, of_labs = np.split(ranks, [len(words), len(words) + len(codes)])
         kind_of_word = np.zeros(len(self.words.kept), np.int32)
         kind_of_word[words] = of_words
         kind_of_code = np.zeros((len(SUFFIXES), len(self.codes)), np.int32)
         kind_of_code[:, codes.index] = of_codes
         kind_of_code[:, labs.index] = of_labs.reshape(len(SUFFIXES), len(labs))
-        distinct = every.iloc[np.unique(ranks, return_index=True)[1]]
-        kinds = pa.table({name: pa.array([cell or None for cell in distinct[name]], pa.string()) for name in KIND})
         return kinds, kind_of_code, kind_of_word
-
-
-def _with_kinds(rows: pa.RecordBatch, kinds: np.ndarray) -> pa.RecordBatch:
-    return pa.record_batch([rows["patient"], kinds, rows["time"], rows["n"]], schema=NUMBERED)
 
 
 def _completed(meaning: Meaning, found: Found, with_results: bool) -> Meaning:

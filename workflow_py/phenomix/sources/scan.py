@@ -15,6 +15,7 @@ from phenomix.io.errors import InputError
 from phenomix.io.progress import progress
 from phenomix.io.tables import dates, numbers
 from phenomix.io.threads import read_ahead
+from phenomix.records.events import Coded, distinct_rows
 from phenomix.sources import missing_results
 from phenomix.sources.extract import Code, Feed, Hospital
 from phenomix.sources.lab_results import FLAGS
@@ -173,7 +174,7 @@ class Scan:
 
     def _count_codes(self, feed: Feed, rows: pa.Table) -> None:
         names = [f"part{number}" for number in range(len(_parts(feed)))]
-        positions, distinct = _distinct_rows(rows.select(names))
+        positions, distinct = distinct_rows([_coded(rows[name]) for name in names])
         numbers = np.zeros(len(distinct), np.int32)
         for at, (*parts, unit, result) in enumerate(distinct):
             found = Found(feed.table, (feed.source, *(part or None for part in parts)), unit or "", result or "")
@@ -194,15 +195,10 @@ def _parts(feed: Feed) -> list[str]:
     return [*feed.code, feed.unit, feed.result]
 
 
-def _distinct_rows(table: pa.Table) -> tuple[np.ndarray, list[tuple[Any, ...]]]:
-    """Each row's position among the distinct rows, and those, in order of their first appearance."""
-    positions = np.zeros(len(table), np.int64)
-    for column in table.columns:
-        if column.null_count < len(column):
-            coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
-            positions = pd.factorize(positions * len(coded.dictionary) + coded.indices.to_numpy(), size_hint=1)[0]
-    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(positions), prepend=-1))
-    return positions, list(zip(*table.take(firsts).to_pydict().values(), strict=True))
+def _coded(column: pa.ChunkedArray) -> Coded:
+    """As it is, where `Coded.of` would clean it again."""
+    coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+    return Coded(coded.indices.to_numpy(), coded.dictionary)
 
 
 def _with(place: pd.DataFrame, cells: Any, name: str) -> pd.DataFrame:
