@@ -7,6 +7,7 @@ from phenomix.io import readers
 from phenomix.io.tables import write_table
 from phenomix.records import cohort as module
 from phenomix.records import database
+from phenomix.records.events import read_events
 
 
 def random_events(seed, n=600):
@@ -145,3 +146,14 @@ def test_the_matrix_follows_any_vocabulary():
     assert cohort.matrix(vocabulary).toarray().tolist() == [[5, 3, 0, 0, 0], [4, 1, 0, 0, 2]]
     with pytest.raises(InputError, match="1 of the patients"):
         cohort.select(["a", "c"])
+
+
+def test_a_categorical_column_is_read_in_whole_chunks_that_keep_only_their_own_words(tmp_path, monkeypatch):
+    monkeypatch.setattr(readers, "CHUNK_ROWS", 1000)
+    monkeypatch.setattr(readers, "BLOCK_BYTES", 1 << 14)
+    ids = [f"patient {number:05}" for number in range(5000)]
+    events = pd.DataFrame({"patient_id": pd.Categorical(ids[::-1]), "source": "labs", "token": "urate"})
+    events.to_parquet(tmp_path / "events.parquet")
+    chunks = list(read_events(tmp_path / "events.parquet"))
+    assert [len(chunk.patient.words) for chunk in chunks] == [1001] * 5
+    assert Cohort.from_chunks(chunks).patients.tolist() == ids

@@ -1,7 +1,5 @@
 """The `phenomix` command: finds its subcommands and words their failures."""
 
-import atexit
-import gc
 import logging
 from importlib import import_module
 from typing import Any
@@ -9,6 +7,7 @@ from typing import Any
 import click
 
 from phenomix.cli.failures import guarded
+from phenomix.cli.startup import collect_garbage_seldom
 
 # Each is the function of that name in the module of that name, in the order of a study.
 COMMANDS = (
@@ -31,9 +30,6 @@ COMMANDS = (
 )
 # The workflow's own steps, for its rules alone.
 STEPS = ("study", "poster")
-# New objects between two searches for cyclic garbage. Importing pandas and SciPy makes about 200,000 that all stay, and
-# at Python's 700 the searches take a sixth of the time to score one patient.
-GC_THRESHOLD = 50_000
 
 
 class Commands(click.Group):
@@ -47,8 +43,7 @@ class Commands(click.Group):
         return getattr(import_module(f"phenomix.cli.{name}"), name)
 
     def invoke(self, ctx: click.Context) -> Any:
-        gc.set_threshold(GC_THRESHOLD)
-        atexit.register(gc.freeze)  # Nor need they be searched once more at the end.
+        collect_garbage_seldom()
         logging.basicConfig(format="%(message)s")
         logging.getLogger("phenomix").setLevel(logging.INFO)
         with guarded():

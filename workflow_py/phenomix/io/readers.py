@@ -249,7 +249,7 @@ def parquet_chunks(path: Path, only: Sequence[str] | None, coded: Sequence[str])
     as_stored = [name for name in columns if large_groups and key(name) in map(key, coded) and _is_text(schema, name)]
     options = {"pre_buffer": False, "buffer_size": 1 << 20, "page_checksum_verification": True}
     with ParquetFile(path, metadata=metadata, read_dictionary=as_stored, **options) as file:
-        done, size = 0, _rows_in_chunk(file, [name for name in columns if name not in as_stored])
+        done, size = 0, _rows_in_chunk(file, [name for name in columns if key(name) not in map(key, coded)])
         for batch in file.iter_batches(size, columns=columns, use_threads=False):
             yield done + 1 + np.arange(len(batch)), pa.Table.from_batches([batch])
             done += len(batch)
@@ -264,7 +264,11 @@ def _rows_in_chunk(file: Any, columns: list[str]) -> int:
     groups = map(file.metadata.row_group, range(file.num_row_groups))
     row_bytes = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
     for sample in islice(file.iter_batches(SAMPLE_ROWS, columns=columns, use_threads=False), 1):
-        row_bytes = max(row_bytes, sample.nbytes // len(sample))  # The file stores a repeated note only once.
+        # The file stores a repeated note only once, and a categorical column comes with its whole dictionary.
+        decoded = (
+            cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells for cells in sample.columns
+        )
+        row_bytes = max(row_bytes, sum(cells.nbytes for cells in decoded) // len(sample))
     return min(CHUNK_ROWS, 1 + 4 * BLOCK_BYTES // max(row_bytes, 1))
 
 

@@ -1,5 +1,6 @@
 """Telling the files of a chart review by what they hold, since they get renamed and parted from each other."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from zipfile import is_zipfile
@@ -18,12 +19,14 @@ NOT_ANSWERS = {"patientid", "score", "probability", "onset", "lower", "upper", "
 
 def is_key(path: Path) -> bool:
     """Whether this is the file that records how a validation sheet was drawn."""
-    from pyarrow.parquet import read_schema
+    if path.name.lower().endswith(".key.parquet"):
+        return True
+    with suppress(pa.ArrowException, OSError), path.open("rb") as stream:
+        if stream.read(4) == b"PAR1":  # Most outputs are not Parquet, whose reader is slow to import.
+            from pyarrow.parquet import read_schema
 
-    try:
-        return path.name.lower().endswith(".key.parquet") or {"stratum", "place"} <= set(read_schema(path).names)
-    except (pa.ArrowException, OSError):
-        return False
+            return {"stratum", "place"} <= set(read_schema(path).names)
+    return False
 
 
 def is_sheet(path: Path) -> bool:

@@ -42,6 +42,9 @@ class Coded:
         """With `fold`, in lower case and with single spaces."""
         column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
         coded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
+        if len(coded.dictionary) > len(coded):  # As that of a whole categorical column is, beside one chunk's rows.
+            used = coded.indices.dictionary_encode()
+            coded = pa.DictionaryArray.from_arrays(used.indices, coded.dictionary.take(used.dictionary))
         words = pa.concat_arrays([tables.text(coded.dictionary), pa.nulls(1, pa.large_string())])
         codes = coded.indices.cast(pa.int64()).fill_null(len(words) - 1).to_numpy()
         if fold:
