@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 import pandas as pd
+from common import heading, row
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -40,14 +41,14 @@ def prepared(folder, format, **choices):
 
 def compare(name, off, on):
     gain = on - off
-    print(f"| {name} | {len(gain)} | {off.mean():.3f} | {on.mean():.3f} | {gain.mean():+.4f} ({gain.sem():.4f}) |")
+    row(name, len(gain), f"{off.mean():.3f}", f"{on.mean():.3f}", f"{gain.mean():+.4f} ({gain.sem():.4f})")
 
 
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, path_type=Path), envvar="PHENOMIX_TEST_DATA")
 def main(data):
     logging.disable()
-    print("| Data | Conditions | Off | On | Gain (standard error) |\n|---|---|---|---|---|")
+    heading("Data", "Conditions", "Off", "On", "Gain (standard error)")
     for folder, format in DEMOS.items():
         runs = [prepared(data / folder, format, sources=["labs", "medications"], lab_flags=on) for on in (False, True)]
         compare(f"`{folder}`", *runs)

@@ -7,6 +7,7 @@ from phenomix.io import readers
 from phenomix.io.tables import write_table
 from phenomix.records import cohort as module
 from phenomix.records import timeline as timelines
+from phenomix.records.events import patients_of
 
 
 def dated_events(seed, n=500):
@@ -105,3 +106,13 @@ def test_codes_that_made_labels_are_out_of_sight_unless_asked_for():
     assert cohort.vocabulary()["token"].tolist() == ["c"]
     assert cohort.vocabulary(hidden=["arthritis"])["token"].tolist() == ["b", "c"]
     assert cohort.matrix(cohort.vocabulary(hidden=[])).sum() == 3
+
+
+def test_reading_some_patients_gives_what_selecting_them_does(monkeypatch):
+    monkeypatch.setattr(readers, "CHUNK_ROWS", 20)
+    events = dated_events(3)
+    whole, some = Cohort.from_events(events), Cohort.from_events(events, patients=[7, "12", "7"])
+    assert patients_of(events).equals(whole.patients) and some.patients.tolist() == ["12", "7"]
+    assert some.timeline(whole.vocabulary()).equals(whole.select(some.patients).timeline(whole.vocabulary()))
+    with pytest.raises(InputError, match="1 of the patients asked for"):
+        Cohort.from_events(events, patients=["nobody"])

@@ -82,7 +82,7 @@ def prepare(folder: str, format: str, output: Path, sources: str | None, **choic
     prepared = prepare(folder, format, output, sources=named, **given)
     for table in (prepared.attrition, prepared.coverage[prepared.coverage["events"] > 0]):
         click.echo(table.to_string(index=False, na_rep="") + "\n")
-    by_codes = f", {prepared.n_coded:,} of them labelled by their codes" if prepared.n_coded else ""
+    by_codes = f" ({prepared.n_coded:,} labelled by codes)" if prepared.n_coded else ""
     conditions = f"{prepared.n_conditions:,} condition{'s' * (prepared.n_conditions != 1)}{by_codes}"
     click.echo(f"Wrote {output / 'events.parquet'}, with {prepared.n_patients:,} patients.")
     click.echo(f"Wrote {output / 'labels.csv'}, with {conditions}.")

@@ -265,9 +265,7 @@ def _rows_in_chunk(file: Any, columns: list[str]) -> int:
     row_bytes = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
     for sample in islice(file.iter_batches(SAMPLE_ROWS, columns=columns, use_threads=False), 1):
         # The file stores a repeated note only once, and a categorical column comes with its whole dictionary.
-        decoded = (
-            cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells for cells in sample.columns
-        )
+        decoded = [cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells for cells in sample]
         row_bytes = max(row_bytes, sum(cells.nbytes for cells in decoded) // len(sample))
     return min(CHUNK_ROWS, 1 + 4 * BLOCK_BYTES // max(row_bytes, 1))
 

@@ -111,13 +111,26 @@ class Cohort:
         return f"Cohort({len(self):,} patients{sources})"
 
     @classmethod
-    def from_events(cls, events: Source, dated: bool = True, cues: str | PathLike[str] | None = None) -> "Cohort":
+    def from_events(
+        cls,
+        events: Source,
+        dated: bool = True,
+        cues: str | PathLike[str] | None = None,
+        *,
+        patients: Iterable[Any] | None = None,
+    ) -> "Cohort":
         """Read a table of `patient_id, source` and `token` or `text`, and optionally `count, time, code, system`.
 
         Without `dated` the times are left unread, which saves their memory. `cues` is a file of more cues for the text.
+        If `patients` are given, only their rows are kept.
         """
         reader = None if cues is None else Reader.default(cues)
-        cohort = cls.from_chunks(read_events(events, dated))._prepared(_preparation(events, dated))
+        chunks, wanted = read_events(events, dated), None if patients is None else _index(patients).unique()
+        if wanted is not None:
+            chunks = (chunk[chunk.patient.among(wanted)] for chunk in chunks)
+        cohort = cls.from_chunks(chunks)._prepared(_preparation(events, dated))
+        if wanted is not None:
+            _require_present(len(wanted) - len(cohort))
         if reader is not None and not cohort.text_sources:
             raise InputError("Cues are for reading text, and these events have only tokens. Give the notes' text.")
         return cohort if reader is None else cohort.read(reader)
@@ -178,8 +191,7 @@ class Cohort:
     def select(self, ids: Iterable[Any]) -> "Cohort":
         """Keep only these patients, in order of id. The columns stay the same."""
         rows = self.patients.get_indexer(_index(ids).unique())
-        if (rows < 0).any():
-            raise InputError(f"{(rows < 0).sum():,} of the patients asked for are not in the events. Check their ids.")
+        _require_present((rows < 0).sum())
         return self._with(self._reading.counted().of_rows(np.sort(rows)))
 
     def window(self, start: Dates = None, end: Dates = None) -> "Cohort":
@@ -259,6 +271,11 @@ def _preparation(events: Source, dated: bool) -> dict[str, Any]:
     """What `prepare` recorded about the notes behind these events, as fields of a Reading."""
     reader = reader_of(events)
     return {} if reader is None else {"notes": notes_beside(events, dated), "given_by": reader, "chosen": reader}
+
+
+def _require_present(n_absent: int) -> None:
+    if n_absent:
+        raise InputError(f"{n_absent:,} of the patients asked for are not in the events. Check their ids.")
 
 
 def _index(names: Iterable[Any]) -> pd.Index:

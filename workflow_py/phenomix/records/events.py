@@ -65,6 +65,10 @@ class Coded:
     def blank(self) -> np.ndarray:
         return self.where(self.words.is_null())
 
+    def among(self, words: Iterable[str] | pd.Index) -> np.ndarray:
+        """Whether each row is one of these words."""
+        return self.where(pc.is_in(self.words, pa.array(words, self.words.type)))
+
     def runs(self) -> tuple[np.ndarray, Any]:
         """The row at which each run of one word starts, and that word."""
         starts = np.flatnonzero(np.diff(self.codes, prepend=-1))
@@ -207,6 +211,14 @@ def read_events(events: tables.Source, dated: bool = True, reader: Reader | None
         raise InputError(f"{name} has no events. It needs a row for each patient, source and token.")
 
 
+def patients_of(events: tables.Source) -> pd.Index:
+    """The sorted ids that `Cohort.from_events` would give, without counting anything."""
+    found: dict[str, int] = {}
+    for chunk in read_events(events, dated=False):
+        chunk.patient.number(found)
+    return pd.Index(sorted(found), dtype=str, name="patient_id")
+
+
 def in_order(events: tables.Source) -> bool:
     """Whether `read_events` gives the patients in order of id, as it does for what `prepare` writes."""
     last = pa.array([], pa.large_string())
@@ -249,7 +261,7 @@ def _checked(place: pd.DataFrame, chunk: pa.Table, clock: Clock) -> Events:
     notes = without(tables.text(column("text")), (*NULLS, "NA"))
     has_text = np.asarray(notes.is_valid())
     # Beside a text, a token such as NA is the blank of the program that wrote the table.
-    has_token = ~token.blank() & ~(has_text & token.where(pc.is_in(token.words, pa.array(MISSING, token.words.type))))
+    has_token = ~token.blank() & ~(has_text & token.among(MISSING))
     filled = has_token | has_text | ~patient.blank() | ~source.blank()
     tables.refuse(place, filled & patient.blank(), "the patient_id is blank. Fill it in or remove the row.")
     tables.refuse(place, filled & source.blank(), "the source is blank. Fill it in or remove the row.")

@@ -8,8 +8,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from phenomix.records.counts import Counts, Tally, added
 from phenomix.records.notes import Notes
@@ -112,10 +110,7 @@ class Reading:
     def _read(self, notes: Notes, only: set[str] | None = None) -> dict[str, Counts]:
         tally = Tally(self.patients)
         for events in notes.events(self.reader, self.patients):
-            if only is not None:
-                wanted = pa.array(only, events.token.words.type)
-                events = events[events.token.where(pc.is_in(events.token.words, wanted))]
-            tally.add(events)
+            tally.add(events if only is None else events[events.token.among(only)])
         return tally.counts()
 
     def _warn_if_read_otherwise(self, reader: Reader) -> None:

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from phenomix.io.threads import read_ahead
@@ -96,7 +95,7 @@ class Words:
         """Keep the words of an earlier run."""
         known: dict[str, int] = {}
         for events in read_events(folder / "events.parquet", dated=False) if self.spellings else ():
-            events.token[events.source.where(pc.equal(events.source.words, "notes"))].number(known)
+            events.token[events.source.among(["notes"])].number(known)
         self._drop("not a word of the earlier run", np.array([word not in known for word in self.spellings], bool))
 
     def _drop(self, step: str, words: np.ndarray) -> None:
