@@ -6,10 +6,11 @@
 // and so are the strengths (strengths.hpp).
 #pragma once
 
+#include <functional>
+
 #include "hmc.hpp"
 #include "model.hpp"
 #include "strengths.hpp"
-#include "threads.hpp"
 #include "vector/path.hpp"
 
 namespace phenomix {
@@ -22,37 +23,36 @@ struct ActivationState {
 
 class ActivationStep {
  public:
+  using CountsOf = std::function<const std::int32_t*(int patient)>;  // Her row of n_dp.
+
   ActivationStep(const Records& records, Priors priors, ActivationState& state, int n_threads);
 
-  // Draws q and A for the patients from `first` to `last` of one block, and tallies them. `work` has a row for each.
-  void draw_patients(int block, int first, int last, const Table<std::int32_t>& patient_counts, Table<float>& work,
-                     int thread, Random& random);
+  // Draws q and A for one block of patients, and tallies them.
+  void draw_block(int block, int thread, const CountsOf& counts_of, Random random);
 
-  // Draws B, B* and C from the tallies, and empties those.
-  void draw_globals(bool adapt, Threads& threads, Random random);
+  // Draws one strength, and its C unless it is B*, from the tallies. Empties its part of those.
+  void draw_globals(int strength, bool adapt, Random random);
 
  private:
-  // Counts below this have a table of their evidence and a dense histogram.
-  static constexpr int n_dense = 64;
-
+  // One a thread: whole numbers add up alike in any order.
   struct Tally {
-    Table<std::int32_t> dense;             // Row 2 n + A, column p.
-    std::vector<std::vector<int>> sparse;  // The larger counts, by the strength that governs them.
+    std::vector<Histogram> histograms;  // By the strength that governs the cell.
+    std::vector<int> n_active;
   };
 
-  AugmentedDensity density(int strength);
+  std::vector<double> draw_log_qs(int first, int last, Random& random) const;
   void draw_strength(int strength, bool adapt, Random random);
   void draw_prevalence(int p, Random random);
-  void tabulate_evidence(int count);
 
   const Records& records_;
   const VectorPath& path_ = chosen_path();
   Priors priors_;
   ActivationState& state_;
   int n_phenotypes_;
-  std::vector<Tally> tallies_;  // One a thread: whole numbers add up alike in any order.
-  Table<double> sums_log_q_;    // Blocks by strengths: fractions do not.
-  Table<float> evidence_;       // Row n: the log-odds but for the term in q.
+  std::vector<bool> labelled_;  // By patient.
+  std::vector<Tally> tallies_;
+  Table<double> sums_log_q_;            // Blocks by strengths, since a sum of fractions depends on its order.
+  std::vector<LogRising> log_risings_;  // One a strength.
 };
 
 }  // namespace phenomix

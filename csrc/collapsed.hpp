@@ -21,7 +21,7 @@ class CollapsedSampler {
   CollapsedSampler(const Records& records, Priors priors, double gamma, CollapsedState state, std::uint64_t seed,
                    Interrupt interrupt);
 
-  // Returns the sum of each token's log probability given all the others.
+  // Returns the tokens' log-likelihood given Z, with Phi summed out.
   double sweep(bool keep);
 
   const CollapsedState& state() const { return state_; }
@@ -30,23 +30,22 @@ class CollapsedSampler {
   std::vector<double> prevalences() const;
 
  private:
-  double draw_tokens(Random random);
+  void draw_tokens(Random random);
   void draw_activations(Random random);
   void draw_strengths(Random random);
+  double log_likelihood() const;
 
   const Records& records_;
   const VectorPath& path_ = chosen_path();
   Priors priors_;
   CollapsedState state_;
   int n_phenotypes_;
+  std::vector<std::int32_t> tokens_;  // Each repeat apart, in the order of z.
   Urn urn_;
   Table<std::int32_t> patient_counts_;
   std::vector<int> n_active_;
   Random random_;
   Interrupt interrupt_;
 };
-
-// The log-odds of A_dp = 1 that Z gives (eq. 5, without C). `others` is the sum of r_dp' over the other phenotypes.
-double activation_evidence(double b, double b_star, double others, int count, int length);
 
 }  // namespace phenomix

@@ -1,5 +1,6 @@
 // Hamiltonian Monte Carlo (Neal 2011) with unit masses, and a step size tuned by dual averaging
-// (Hoffman and Gelman 2014). A density is called as density(x, gradient) and returns its logarithm at x.
+// (Hoffman and Gelman 2014). A density is called as density(x, gradient) and returns its logarithm at x. If it has
+// differentiate(x, gradient), which is false outside the support, that serves for all but a path's last step.
 #pragma once
 
 #include <algorithm>
@@ -32,6 +33,13 @@ struct Outcome {
   bool diverged;
 };
 
+// False outside the support.
+bool evaluate(Density auto& density, Point& point, bool need_value) {
+  if constexpr (requires { density.differentiate(point.x, point.gradient); })
+    if (!need_value) return density.differentiate(point.x, point.gradient);
+  return std::isfinite(point.log_density = density(point.x, point.gradient));
+}
+
 Outcome transition(Density auto& density, Point& point, double step, int n_steps, Random& random) {
   Point end = point;
   std::vector<double> momentum(point.x.size());
@@ -49,8 +57,7 @@ Outcome transition(Density auto& density, Point& point, double step, int n_steps
   for (int leap = 0; leap < n_steps; ++leap) {
     kick();
     for (std::size_t i = 0; i < momentum.size(); ++i) end.x[i] += step * momentum[i];
-    end.log_density = density(end.x, end.gradient);
-    if (!std::isfinite(end.log_density)) return {0, true};
+    if (!evaluate(density, end, leap + 1 == n_steps)) return {0, true};
     kick();
   }
   const double error = energy() - before;

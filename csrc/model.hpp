@@ -5,8 +5,10 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <vector>
 
 #include "check.hpp"
@@ -59,15 +61,49 @@ inline void check_activations(const Activations& activations, const Records& rec
   require(records.length <= max_cohort_length, "a cohort may hold at most 2,147,483,647 tokens");
 }
 
-// Writes r_d and returns its sum.
-inline double dirichlet_parameters(const std::uint8_t* activations, const std::vector<double>& strengths, float* r) {
-  double sum = 0;
-  for (std::size_t p = 0, star = strengths.size() - 1; p < star; ++p) {
-    const double strength = strengths[activations[p] & on ? p : star];
-    r[p] = static_cast<float>(strength);
-    sum += strength;
+// Calls visit(p) for each active phenotype of a row of activations. Few are, so the row is read eight cells at a time.
+inline void for_each_active(const std::uint8_t* activations, int n_phenotypes, const auto& visit) {
+  static_assert(std::endian::native == std::endian::little && on == 1);
+  constexpr std::uint64_t lowest_bits = 0x0101010101010101, into_top_byte = 0x0102040810204080;
+  for (int first = 0; first < n_phenotypes; first += 64) {
+    std::uint64_t active = 0;
+    for (int p = first; p < std::min(first + 64, n_phenotypes); p += 8) {
+      std::uint64_t cells;
+      std::memcpy(&cells, activations + p, sizeof cells);
+      active |= (cells & lowest_bits) * into_top_byte >> 56 << (p - first);
+    }
+    for (; active != 0; active &= active - 1) visit(first + std::countr_zero(active));
   }
-  return sum;
+}
+
+// The strength that a cell takes: p if it is active, and otherwise `star`. It is arithmetic, for a branch would be
+// mispredicted half the time.
+inline int governing(const std::uint8_t* activations, int p, int star) {
+  return star + (activations[p] & on) * (p - star);
+}
+
+// R_d, the sum of r_d.
+inline double dirichlet_total(const std::uint8_t* activations, const std::vector<double>& strengths) {
+  const int n_phenotypes = static_cast<int>(strengths.size()) - 1;
+  int n_inactive = n_phenotypes;
+  double sum = 0;
+  for_each_active(activations, n_phenotypes, [&](int p) {
+    sum += strengths[p];
+    --n_inactive;
+  });
+  return sum + n_inactive * strengths.back();
+}
+
+// Writes r_d.
+inline void dirichlet_parameters(const std::uint8_t* activations, const std::vector<double>& strengths, float* r) {
+  const int n_phenotypes = static_cast<int>(strengths.size()) - 1;
+  std::fill_n(r, n_phenotypes, static_cast<float>(strengths.back()));
+  for_each_active(activations, n_phenotypes, [&](int p) { r[p] = static_cast<float>(strengths[p]); });
+}
+
+inline void check_assignments(const std::vector<std::uint16_t>& z, const Records& records, int n_phenotypes) {
+  require(std::ssize(z) == records.length && std::ranges::all_of(z, [&](int p) { return p < n_phenotypes; }),
+          "z must name a phenotype for each token");
 }
 
 }  // namespace phenomix

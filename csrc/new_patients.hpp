@@ -18,4 +18,8 @@ Table<double> activation_probabilities(const Records& records, Table<float> phi,
 Table<float> expected_counts(const Records& records, Table<float> phi, const std::vector<double>& prior,
                              int n_iterations, Threads& threads);
 
+// A start for a sampler that stores Z: each token in turn, from a Polya urn that begins at the patient's `theta`.
+std::vector<std::uint16_t> draw_assignments(const Records& records, const Table<float>& theta, Table<float> phi,
+                                            std::uint64_t seed, Threads& threads);
+
 }  // namespace phenomix

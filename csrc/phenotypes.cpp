@@ -2,75 +2,61 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "model.hpp"
 
 namespace phenomix {
 
-PhenotypeStep::PhenotypeStep(const Records& records, Table<float> prior, int n_threads) : prior_(std::move(prior)) {
-  require(prior_.within(least_strength, most_strength), "the token prior must be from 1e-8 to 1e6");
-  constexpr int block_size = 64;
-  for (int source = 0; source < records.n_sources(); ++source) {
-    const int end = records.source_starts[source + 1];
-    while (block_starts_.back() < end) block_starts_.push_back(std::min(block_starts_.back() + block_size, end));
-    source_blocks_.push_back(static_cast<int>(block_starts_.size()) - 1);
-  }
-  for (int thread = 0; thread < n_threads; ++thread) counts_.emplace_back(prior_.n_rows(), prior_.n_columns());
-  log_peaks_ = sums_ = scales_ = {source_blocks_.back(), prior_.n_columns()};
-  // The padding is drawn with the rest, and needs a lawful shape.
-  std::ranges::replace(prior_.cells(), 0.f, 1.f);
+void check_token_prior(const Table<float>& prior, const Records& records, int n_phenotypes) {
+  require(prior.has_shape(records.n_tokens(), n_phenotypes), "the token prior must be tokens by phenotypes");
+  require(prior.within(least_strength, most_strength), "the token prior must be from 1e-8 to 1e6");
 }
 
-void PhenotypeStep::draw(Table<float>& phi, Table<float>* kept, float smoothing, Threads& threads, Random random) {
-  const int n_blocks = source_blocks_.back(), n_groups = phi.stride() / lanes;
-  const int n_sources = static_cast<int>(source_blocks_.size()) - 1;
-  threads.run(n_blocks, [&](int block, int) { draw_gammas(block, phi, kept, smoothing, random.child(block)); });
-  threads.run(n_sources * n_groups, [&](int task, int) { find_scales(task / n_groups, task % n_groups * lanes); });
-  threads.run(n_blocks, [&](int block, int) {
-    const int first = block_starts_[block];
-    path_.scale_columns(phi[first], block_starts_[block + 1] - first, phi.n_columns(), scales_[block]);
-  });
+PhenotypeStep::PhenotypeStep(Phi& phi, Table<float> prior, int n_threads)
+    : phi_(phi),
+      prior_(std::move(prior)),
+      tallies_(n_threads, TokenTally(phi.n_blocks())),
+      counts_(n_threads, {token_block, prior_.n_columns()}) {}
+
+void PhenotypeStep::draw_block(int block, int thread, Table<float>* kept, Random random) {
+  const int first = phi_.first_token(block), n = (phi_.first_token(block + 1) - first) * prior_.stride();
+  std::int32_t* const counts = counts_[thread][0];
+  std::fill_n(counts, n, 0);
+  for (const TokenTally& tally : tallies_)
+    for (const int cell : tally.cells(block)) ++counts[cell];
+  if (kept) path_.add_counts((*kept)[first], counts, n, (*kept)[first]);
+  path_.add_counts(prior_[first], counts, n, phi_.weights[first]);
+  path_.gammas({phi_.weights[first], static_cast<std::size_t>(n)}, random);
+  phi_.sum_block(block);
 }
 
-void PhenotypeStep::draw_gammas(int block, Table<float>& phi, Table<float>* kept, float smoothing, Random random) {
-  const int first = block_starts_[block], n_rows = block_starts_[block + 1] - first, n = n_rows * phi.stride();
-  std::int32_t* const total = counts_[0][first];
-  for (std::size_t thread = 1; thread < counts_.size(); ++thread) {
-    std::int32_t* const part = counts_[thread][first];
-    for (int i = 0; i < n; ++i) total[i] += std::exchange(part[i], 0);
+void PhenotypeStep::finish(Threads& threads, Random random) {
+  for (TokenTally& tally : tallies_) tally.clear();
+  phi_.find_scales(threads);
+  // Where a phenotype has no token of a source, all its weights may underflow. A Dirichlet draw is independent of the
+  // sum of its Gammas, so those with a small sum can be drawn again without bias.
+  constexpr float largest_scale = 1e10f;
+  bool redrawn = false;
+  for (int source = 0; source < phi_.scales.n_rows(); ++source) {
+    bool underflow = false;
+    for (int p = 0; p < prior_.n_columns(); ++p)
+      if (phi_.scales[source][p] > largest_scale) {
+        redraw_in_logarithms(source, p, random);
+        redrawn = underflow = true;
+      }
+    const int start = phi_.source_starts[source], end = phi_.source_starts[source + 1];
+    for (int block = start / token_block; underflow && block * token_block < end; ++block) phi_.sum_block(block);
   }
-  if (kept) {
-    float* const sum = (*kept)[first];
-    for (int i = 0; i < n; ++i) sum[i] += static_cast<float>(total[i]);
-  }
-  float* const shapes = phi[first];
-  const float* const prior = prior_[first];
-  for (int i = 0; i < n; ++i) shapes[i] = prior[i] + smoothing + static_cast<float>(std::exchange(total[i], 0));
-  path_.log_gammas({shapes, static_cast<std::size_t>(n)}, random);
-  path_.exponentiate_columns(shapes, n_rows, phi.n_columns(), log_peaks_[block], sums_[block]);
+  if (redrawn) phi_.find_scales(threads);
 }
 
-void PhenotypeStep::find_scales(int source, int first_phenotype) {
-  const int first = source_blocks_[source], last = source_blocks_[source + 1];
-  if (first == last) return;
-  float peaks[lanes];
-  double totals[lanes] = {};
-  std::copy_n(log_peaks_[first] + first_phenotype, lanes, peaks);
-  for (int block = first; block < last; ++block)
-    for (int lane = 0; lane < lanes; ++lane)
-      peaks[lane] = std::max(peaks[lane], log_peaks_[block][first_phenotype + lane]);
-  for (int block = first; block < last; ++block) {
-    float* const scales = scales_[block] + first_phenotype;
-    for (int lane = 0; lane < lanes; ++lane) scales[lane] = log_peaks_[block][first_phenotype + lane] - peaks[lane];
-    path_.exponentiate({scales, lanes});
-    for (int lane = 0; lane < lanes; ++lane) totals[lane] += scales[lane] * sums_[block][first_phenotype + lane];
-  }
-  for (int block = first; block < last; ++block)
-    for (int lane = 0; lane < lanes; ++lane) {
-      float& scale = scales_[block][first_phenotype + lane];
-      scale = std::max(scale / static_cast<float>(totals[lane]), least_weight);
-    }
+void PhenotypeStep::redraw_in_logarithms(int source, int phenotype, Random& random) {
+  const int start = phi_.source_starts[source], end = phi_.source_starts[source + 1];
+  std::vector<double> logs;
+  for (int v = start; v < end; ++v) logs.push_back(random.log_gamma(prior_[v][phenotype]));
+  const double peak = std::ranges::max(logs);
+  for (int v = start; v < end; ++v)
+    phi_.weights[v][phenotype] = std::max(static_cast<float>(std::exp(logs[v - start] - peak)), least_weight);
 }
 
 }  // namespace phenomix

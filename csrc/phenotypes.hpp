@@ -1,6 +1,7 @@
-// Phi_sp ~ Dirichlet(gamma + n_sp), for all sources and phenotypes, from counts that each thread gathers apart.
+// Phi_sp ~ Dirichlet(gamma + n_sp), for all sources and phenotypes, from the tokens that each thread has tallied.
 #pragma once
 
+#include "tally.hpp"
 #include "threads.hpp"
 #include "vector/path.hpp"
 
@@ -9,24 +10,26 @@ namespace phenomix {
 class PhenotypeStep {
  public:
   // `prior` is gamma, tokens by phenotypes.
-  PhenotypeStep(const Records& records, Table<float> prior, int n_threads);
+  PhenotypeStep(Phi& phi, Table<float> prior, int n_threads);
 
-  Table<std::int32_t>& counts(int thread) { return counts_[thread]; }
+  TokenTally& tally(int thread) { return tallies_[thread]; }
 
-  // Empties the threads' counts, into `kept` too if there is one. `smoothing` is added to gamma.
-  void draw(Table<float>& phi, Table<float>* kept, float smoothing, Threads& threads, Random random);
+  // Draws one block's weights from Gamma(gamma + n), and adds the counts to `kept` if there is one.
+  void draw_block(int block, int thread, Table<float>* kept, Random random);
+
+  // Once every block is drawn: finds the scales, and empties the tallies.
+  void finish(Threads& threads, Random random);
 
  private:
-  void draw_gammas(int block, Table<float>& phi, Table<float>* kept, float smoothing, Random random);
-  void find_scales(int source, int first_phenotype);
+  void redraw_in_logarithms(int source, int phenotype, Random& random);
 
-  // Blocks of tokens lie between neighbouring block_starts_, and each source's between neighbouring source_blocks_.
-  std::vector<int> block_starts_{0}, source_blocks_{0};
   const VectorPath& path_ = chosen_path();
+  Phi& phi_;
   Table<float> prior_;
-  std::vector<Table<std::int32_t>> counts_;
-  // Gamma draws of small shape underflow, so each block holds its own relative to its largest.
-  Table<float> log_peaks_, sums_, scales_;
+  std::vector<TokenTally> tallies_;
+  std::vector<Table<std::int32_t>> counts_;  // A thread's working memory for one block.
 };
+
+void check_token_prior(const Table<float>& prior, const Records& records, int n_phenotypes);
 
 }  // namespace phenomix

@@ -18,11 +18,17 @@ class Random {
 
   std::uint64_t bits() { return mix(state_ += golden); }
 
+  // What `bits` would give after so many other calls, which lets a stream be read in any order.
+  std::uint64_t bits_at(std::uint64_t place) const { return mix(state_ + (place + 1) * golden); }
+
   // Strictly between 0 and 1.
   double uniform() { return (static_cast<double>(bits() >> 12) + 0.5) * 0x1p-52; }
 
   // From 0 to below 1.
-  float fraction() { return static_cast<float>(static_cast<std::int32_t>(bits() >> 40)) * 0x1p-24f; }
+  float fraction() { return fraction_of(bits()); }
+  static float fraction_of(std::uint64_t bits) {
+    return static_cast<float>(static_cast<std::int32_t>(bits >> 40)) * 0x1p-24f;
+  }
 
   double normal() {
     const double radius = std::sqrt(-2 * std::log(uniform()));

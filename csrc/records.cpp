@@ -1,6 +1,7 @@
 #include "records.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "check.hpp"
 
@@ -33,8 +34,7 @@ Records::Records(std::span<const std::int64_t> starts, std::span<const std::int3
     }
     require(sound && previous < n_tokens(), "a record needs ascending tokens of the vocabulary, and no negative count");
     require(total <= max_record_length, "a record may hold at most 16,777,216 tokens");
-    lengths_.push_back(static_cast<int>(total));
-    length += total;
+    offsets_.push_back(length += total);
     most_distinct = std::max(most_distinct, static_cast<int>(starts[patient + 1] - starts[patient]));
   }
 
@@ -43,11 +43,33 @@ Records::Records(std::span<const std::int64_t> starts, std::span<const std::int3
   const std::int64_t block_work = std::max((length + patient_cost * n_patients()) / most_blocks, least_work);
   std::int64_t work = 0;
   for (int patient = 0; patient < n_patients(); ++patient) {
-    work += lengths_[patient] + patient_cost;
+    work += (*this)[patient].length + patient_cost;
     if (work < block_work && patient + 1 < n_patients()) continue;
     block_starts.push_back(patient + 1);
     work = 0;
   }
+}
+
+InvertedIndex::InvertedIndex(const Records& records, const std::vector<int>& blocks) : starts_(records.n_tokens() + 1) {
+  const auto for_each_entry = [&](const auto& visit) {
+    for (const int block : blocks)
+      for (int d = records.block_starts[block]; d < records.block_starts[block + 1]; ++d) {
+        const Record record = records[d];
+        for (int i = 0; i < record.n_distinct; ++i) visit(d, record.tokens[i], record.counts[i]);
+      }
+  };
+  for_each_entry([&](int, int token, int count) {
+    ++starts_[token + 1];
+    length += count;
+  });
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  patients_.resize(starts_.back());
+  counts_.resize(starts_.back());
+  std::vector<std::int64_t> next = starts_;
+  for_each_entry([&](int patient, int token, int count) {
+    patients_[next[token]] = patient;
+    counts_[next[token]++] = count;
+  });
 }
 
 }  // namespace phenomix

@@ -31,11 +31,15 @@ class Records {
   Record operator[](int patient) const {
     const auto start = starts_[patient];
     return {tokens_.data() + start, counts_.data() + start, static_cast<int>(starts_[patient + 1] - start),
-            lengths_[patient]};
+            static_cast<int>(offsets_[patient + 1] - offsets_[patient])};
   }
 
-  int n_patients() const { return static_cast<int>(lengths_.size()); }
+  // How many tokens the patients before this one hold, which is where hers start in a vector of all tokens.
+  std::int64_t offset(int patient) const { return offsets_[patient]; }
+
+  int n_patients() const { return static_cast<int>(offsets_.size()) - 1; }
   int n_tokens() const { return source_starts.back(); }
+  std::int64_t n_entries() const { return std::ssize(tokens_); }
   int n_sources() const { return static_cast<int>(source_starts.size()) - 1; }
 
   // Sources lie between neighbouring source_starts. Blocks, runs of patients of about equal work, lie between
@@ -49,7 +53,29 @@ class Records {
  private:
   std::span<const std::int64_t> starts_;
   std::span<const std::int32_t> tokens_, counts_;
-  std::vector<int> lengths_;
+  std::vector<std::int64_t> offsets_{0};
+};
+
+// An inverted index of some blocks of patients: for each token, who holds it and how often.
+class InvertedIndex {
+ public:
+  InvertedIndex() = default;
+  InvertedIndex(const Records& records, const std::vector<int>& blocks);
+
+  // A record whose "tokens" are patients. Its length is not filled in.
+  Record operator[](int token) const {
+    const auto start = starts_[token];
+    return {patients_.data() + start, counts_.data() + start, static_cast<int>(starts_[token + 1] - start), 0};
+  }
+
+  // Every token's patients, end to end.
+  std::span<const std::int32_t> patients() const { return patients_; }
+
+  std::int64_t length = 0;
+
+ private:
+  std::vector<std::int64_t> starts_;
+  std::vector<std::int32_t> patients_, counts_;
 };
 
 }  // namespace phenomix

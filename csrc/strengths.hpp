@@ -5,38 +5,16 @@
 #include <vector>
 
 #include "model.hpp"
+#include "rising.hpp"
+#include "vector/path.hpp"
 
 namespace phenomix {
-
-// How many cells (d, p) governed by one strength hold each positive count n_dp.
-class Histogram {
- public:
-  void add(int count, double n_cells) {
-    if (count > 0 && n_cells > 0) bins_.push_back({count, n_cells});
-  }
-  // Sorts `counts`, so that their order leaves no trace in the sums.
-  void add_each(std::vector<int>& counts);
-
-  // The sum over cells of log Gamma(b + n) - log Gamma(b), and its derivative in b.
-  double log_rising(double b) const;
-  double slope(double b) const;
-
-  // Roughly the curvature of that sum in log b, whatever b is.
-  double information() const;
-
- private:
-  struct Bin {
-    int count;
-    double n_cells;
-  };
-  std::vector<Bin> bins_;
-};
 
 // One strength given q_d ~ Beta(R_d, N_d), where R_d = sum_p r_dp. The variable q turns Gamma(R) / Gamma(R + N) into
 // q^R, which factorises over phenotypes: no patient need be visited, and the strengths are independent.
 struct AugmentedDensity {
   GammaPrior prior;
-  Histogram histogram;
+  RisingSum rising;
   double sum_log_q;  // over the cells that this strength governs
 
   double operator()(std::span<const double> log_b, std::span<double> gradient) const;
@@ -49,21 +27,25 @@ class CollapsedDensity {
   CollapsedDensity(const Records& records, const Priors& priors, const Activations& activations,
                    const Table<std::int32_t>& patient_counts);
 
-  void hold(std::vector<double> strengths, int first_free) {
-    strengths_ = std::move(strengths);
-    first_free_ = first_free;
-  }
+  void hold(std::vector<double> strengths, int first_free);
 
   double operator()(std::span<const double> log_b, std::span<double> gradient);
 
+  // The gradient alone, which is most of what HMC needs and costs far less. False outside the support.
+  bool differentiate(std::span<const double> log_b, std::span<double> gradient);
+
  private:
-  const Records& records_;
+  const GammaPrior& prior(int p) const { return p == std::ssize(active_) ? priors_.inactive : priors_.active; }
+  void sum_active();
+
+  const VectorPath& path_ = chosen_path();
   Priors priors_;
-  std::vector<Histogram> histograms_;
-  std::vector<std::uint16_t> active_;  // Each patient's active phenotypes, between neighbouring starts_.
-  std::vector<std::size_t> starts_{0};
+  std::vector<RisingSum> risings_;
+  std::vector<std::vector<int>> active_;  // For each phenotype, the patients in whom it is active.
   std::vector<double> strengths_;
   int first_free_ = 0;
+  // By patient: N_d, her inactive phenotypes, the sum of her active ones' B, R_d, and the slope in R_d.
+  std::vector<double> lengths_, n_inactive_, active_sums_, totals_, slopes_;
 };
 
 }  // namespace phenomix

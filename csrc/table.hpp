@@ -31,15 +31,15 @@ class Table {
  public:
   Table() = default;
   Table(int n_rows, int n_columns)
-      : n_rows_(n_rows), n_columns_(n_columns), cells_(static_cast<std::size_t>(n_rows) * padded(n_columns)) {}
+      : n_rows_(n_rows), n_columns_(n_columns), stride_(padded(n_columns)), cells_(n_rows * stride_) {}
 
   int n_rows() const { return n_rows_; }
   int n_columns() const { return n_columns_; }
-  int stride() const { return padded(n_columns_); }
+  int stride() const { return static_cast<int>(stride_); }
   bool has_shape(int n_rows, int n_columns) const { return n_rows_ == n_rows && n_columns_ == n_columns; }
 
-  T* operator[](int row) { return cells_.data() + static_cast<std::size_t>(row) * stride(); }
-  const T* operator[](int row) const { return cells_.data() + static_cast<std::size_t>(row) * stride(); }
+  T* operator[](int row) { return cells_.data() + row * stride_; }
+  const T* operator[](int row) const { return cells_.data() + row * stride_; }
 
   // Padding included.
   std::span<T> cells() { return cells_; }
@@ -55,6 +55,7 @@ class Table {
 
  private:
   int n_rows_ = 0, n_columns_ = 0;
+  std::size_t stride_ = 0;
   std::vector<T, CacheAligned<T>> cells_;
 };
 

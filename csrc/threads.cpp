@@ -30,6 +30,7 @@ void Threads::announce() {
 
 Threads::Threads(int n_threads, Interrupt interrupt) : interrupt_(std::move(interrupt)) {
   require(n_threads >= 1 && n_threads <= 1024, "the number of threads must be from 1 to 1,024");
+  ranges_ = std::vector<Range>(n_threads);
   try {
     for (int thread = 1; thread < n_threads; ++thread) workers_.emplace_back([this, thread] { serve(thread); });
   } catch (...) {
@@ -46,10 +47,17 @@ void Threads::stop() {
 
 void Threads::run(int n_tasks, const Task& task) {
   task_ = &task;
-  n_tasks_ = n_tasks;
   unfinished_ = n_tasks;
-  unclaimed_ = n_tasks;
-  announce();
+  int first = 0;
+  for (int thread = 0; thread < size(); ++thread) {
+    Range& range = ranges_[thread];
+    range.end = static_cast<int>((std::int64_t{n_tasks} * (thread + 1) + size() - 1) / size());
+    range.unclaimed = range.end - std::exchange(first, range.end);
+  }
+  if (n_tasks > 1) {
+    ++n_runs_;
+    announce();
+  }
   work(0);
   while (!await([this] { return unfinished_ == 0; })) attempt([this] { poll(0); });
   if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
@@ -61,21 +69,27 @@ void Threads::poll(int thread) {
 }
 
 void Threads::serve(int thread) {
-  while (!stopping_) {
-    await([this] { return unclaimed_ > 0 || stopping_; });
+  for (std::uint64_t seen = 0; !stopping_;) {
+    await([&] { return n_runs_ != seen || stopping_; });
+    seen = n_runs_;
     work(thread);
   }
 }
 
 void Threads::work(int thread) {
-  for (int left = unclaimed_; left > 0; left = unclaimed_) {
-    if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-    attempt([&] {
-      poll(thread);
-      (*task_)(n_tasks_ - left, thread);
-    });
-    if (--unfinished_ == 0 && thread != 0) announce();
+  int n_done = 0;
+  for (int turn = 0; turn < size(); ++turn) {
+    Range& range = ranges_[(thread + turn) % size()];
+    for (int left = range.unclaimed; left > 0; left = range.unclaimed) {
+      if (!range.unclaimed.compare_exchange_weak(left, left - 1)) continue;
+      attempt([&] {
+        poll(thread);
+        (*task_)(range.end - left, thread);
+      });
+      ++n_done;
+    }
   }
+  if (n_done > 0 && (unfinished_ -= n_done) == 0 && thread != 0) announce();
 }
 
 }  // namespace phenomix

@@ -1,9 +1,13 @@
-// A pool of threads that take tasks as they come free. Not OpenMP, whose runtimes clash with one another in Python.
+// A pool of threads. Not OpenMP, whose runtimes clash with one another in Python.
+//
+// Each thread starts on its own range of the tasks, whose data it still has in its cache from the sweep before, and
+// then steals what is left of the others'.
 #pragma once
 
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <mutex>
@@ -36,7 +40,7 @@ class Threads {
   Threads(int n_threads, Interrupt interrupt);
   ~Threads() { stop(); }
 
-  int size() const { return static_cast<int>(workers_.size()) + 1; }
+  int size() const { return static_cast<int>(ranges_.size()); }
 
   // The calling thread works too. The first exception ends the run and is rethrown here.
   void run(int n_tasks, const Task& task);
@@ -45,6 +49,12 @@ class Threads {
   void poll(int thread);
 
  private:
+  // A task is claimed by counting `unclaimed` down, so a run never waits for a worker that holds no task.
+  struct alignas(64) Range {
+    std::atomic<int> unclaimed = 0;
+    int end = 0;
+  };
+
   void serve(int thread);
   void work(int thread);
   void stop();
@@ -53,15 +63,14 @@ class Threads {
   void attempt(const auto& action);
 
   Interrupt interrupt_;
+  std::vector<Range> ranges_;
   std::vector<std::thread> workers_;
   std::mutex mutex_;
   std::condition_variable changed_;
   const Task* task_ = nullptr;
-  int n_tasks_ = 0;
   std::exception_ptr failure_;
   std::atomic<bool> stopping_ = false, failed_ = false;
-  // A task is claimed by counting `unclaimed_` down, so a run never waits for a worker that holds no task.
-  alignas(64) std::atomic<int> unclaimed_ = 0;
+  alignas(64) std::atomic<std::uint64_t> n_runs_ = 0;
   alignas(64) std::atomic<int> unfinished_ = 0;
 };
 

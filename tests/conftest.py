@@ -1,8 +1,6 @@
 import csv
 import gzip
 import os
-import re
-import shlex
 import signal
 import sys
 from importlib.util import module_from_spec, spec_from_file_location
@@ -11,10 +9,8 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
 import phenomix
-from phenomix.cli.main import main
 from phenomix.io.tables import read_table
 
 # No such folder: a test uses an encoder only if it asks for one, whatever this user has downloaded.
@@ -60,25 +56,6 @@ def write(tmp_path):
         return path
 
     return write
-
-
-@pytest.fixture
-def follow(write, tmp_path, monkeypatch):
-    """Write a page's tables under their names, run its commands and its Python, and return the Python's names."""
-    monkeypatch.chdir(tmp_path)
-
-    def follow(page):
-        text, names = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8"), {}
-        for name, content in re.findall(r"`(\w+\.csv)`:\n\n```csv\n(.*?)```", text, re.S):
-            write(name, content)
-        for command in re.findall(r"^phenomix (.*)", text, re.M):
-            result = CliRunner().invoke(main, shlex.split(command))
-            assert result.exit_code == 0, result.output
-        for code in re.findall(r"```python\n(.*?)```", text, re.S):
-            exec(code, names)
-        return names
-
-    return follow
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@
 #include "blocked.hpp"
 #include "collapsed.hpp"
 #include "new_patients.hpp"
+#include "warm_up.hpp"
 
 namespace phenomix::bindings {
 
@@ -42,7 +43,6 @@ State read_shared(const py::dict& state) {
   State out;
   out.activations = to_table(entry<std::uint8_t>(state, "activations"));
   out.strengths = to_vector(entry<double>(state, "strengths"));
-  out.kept_counts = to_table(entry<float>(state, "kept_counts"));
   out.n_sweeps = state["n_sweeps"].cast<std::uint64_t>();
   return out;
 }
@@ -50,8 +50,11 @@ State read_shared(const py::dict& state) {
 BlockedState blocked_state(const py::dict& state) {
   auto out = read_shared<BlockedState>(state);
   out.logit_prevalences = to_vector(entry<double>(state, "logit_prevalences"));
-  out.phi = to_table(entry<float>(state, "phi"));
-  out.patient_counts = to_table(entry<std::int32_t>(state, "patient_counts"));
+  out.kept_counts = to_table(entry<float>(state, "kept_counts"));
+  if (state.contains("patient_counts"))
+    out.assignments = to_table(entry<std::int32_t>(state, "patient_counts"));
+  else
+    out.assignments = to_vector(entry<std::uint16_t>(state, "z"));
   if (!state.contains("steps"))
     out.steps.resize(out.strengths.size());
   else
@@ -62,7 +65,7 @@ BlockedState blocked_state(const py::dict& state) {
 
 py::dict shared_state(const auto& state) {
   return py::dict("activations"_a = to_array(state.activations), "strengths"_a = to_array(state.strengths),
-                  "kept_counts"_a = to_array(state.kept_counts), "n_sweeps"_a = state.n_sweeps);
+                  "n_sweeps"_a = state.n_sweeps);
 }
 
 template <class Sampler>
@@ -77,33 +80,59 @@ py::class_<Sampler> bind_sampler(py::module_& module, const char* name) {
 void bind_samplers(py::module_& module) {
   bind_sampler<BlockedSampler>(module, "BlockedSampler")
       .def(py::init([](const OwnedRecords& owner, std::optional<PriorNumbers> priors, const Array<float>& token_prior,
-                       const py::dict& state, std::uint64_t seed, int n_threads, std::uint64_t n_annealed) {
+                       const py::dict& state, std::uint64_t seed, int n_threads) {
              return std::make_unique<BlockedSampler>(
                  owner.records, priors ? std::optional(to_priors(*priors)) : std::nullopt, to_table(token_prior),
-                 blocked_state(state), n_annealed, seed, n_threads, Interrupt(check_signals));
+                 to_table(entry<float>(state, "phi")), blocked_state(state), seed, n_threads, Interrupt(check_signals));
            }),
-           "records"_a, "priors"_a, "token_prior"_a, "state"_a, "seed"_a, "n_threads"_a, "n_annealed"_a = 0,
-           py::keep_alive<1, 2>())
+           "records"_a, "priors"_a, "token_prior"_a, "state"_a, "seed"_a, "n_threads"_a, py::keep_alive<1, 2>())
       .def("state", [](const BlockedSampler& sampler) {
         const BlockedState& state = sampler.state();
         std::vector<StepNumbers> steps;
         for (const auto& step : state.steps) steps.push_back(std::bit_cast<StepNumbers>(step));
-        return py::dict(**shared_state(state), "logit_prevalences"_a = to_array(state.logit_prevalences),
-                        "phi"_a = to_array(state.phi), "patient_counts"_a = to_array(state.patient_counts),
-                        "steps"_a = steps);
+        py::dict out(**shared_state(state), "logit_prevalences"_a = to_array(state.logit_prevalences),
+                     "phi"_a = to_array(sampler.phi().weights), "kept_counts"_a = to_array(state.kept_counts),
+                     "steps"_a = steps);
+        std::visit(
+            [&](const auto& values) { out[state.assignments.index() ? "z" : "patient_counts"] = to_array(values); },
+            state.assignments);
+        return out;
       });
 
   bind_sampler<CollapsedSampler>(module, "CollapsedSampler")
       .def(py::init([](const OwnedRecords& owner, const PriorNumbers& priors, double token_prior, const py::dict& state,
                        std::uint64_t seed) {
              auto start = read_shared<CollapsedState>(state);
+             start.kept_counts = to_table(entry<float>(state, "kept_counts"));
              start.z = to_vector(entry<std::uint16_t>(state, "z"));
              return std::make_unique<CollapsedSampler>(owner.records, to_priors(priors), token_prior, std::move(start),
                                                        seed, Interrupt(check_signals));
            }),
            "records"_a, "priors"_a, "token_prior"_a, "state"_a, "seed"_a, py::keep_alive<1, 2>())
       .def("state", [](const CollapsedSampler& sampler) {
-        return py::dict(**shared_state(sampler.state()), "z"_a = to_array(sampler.state().z));
+        const CollapsedState& state = sampler.state();
+        return py::dict(**shared_state(state), "kept_counts"_a = to_array(state.kept_counts),
+                        "z"_a = to_array(state.z));
+      });
+}
+
+void bind_warm_up(py::module_& module) {
+  py::class_<WarmUp>(module, "WarmUp")
+      .def(py::init([](const OwnedRecords& owner, const Array<float>& token_prior, const py::dict& state,
+                       std::uint64_t n_passes, int n_threads) {
+             auto start = read_shared<WarmUpState>(state);
+             start.theta = to_table(entry<float>(state, "theta"));
+             start.token_counts = to_table(entry<float>(state, "token_counts"));
+             return std::make_unique<WarmUp>(owner.records, to_table(token_prior), std::move(start), n_passes,
+                                             n_threads, Interrupt(check_signals));
+           }),
+           "records"_a, "token_prior"_a, "state"_a, "n_passes"_a, "n_threads"_a, py::keep_alive<1, 2>())
+      .def("sweep", &WarmUp::sweep, py::call_guard<py::gil_scoped_release>())
+      .def("phi", [](const WarmUp& warm_up) { return to_array(warm_up.phi()); })
+      .def("state", [](const WarmUp& warm_up) {
+        const WarmUpState& state = warm_up.state();
+        return py::dict(**shared_state(state), "theta"_a = to_array(state.theta),
+                        "token_counts"_a = to_array(state.token_counts));
       });
 }
 
@@ -136,16 +165,28 @@ void bind_new_patients(py::module_& module) {
         }));
       },
       "records"_a, "phi"_a, "prior"_a, "n_iterations"_a, "n_threads"_a);
+  module.def(
+      "draw_assignments",
+      [](const OwnedRecords& owner, const Array<float>& theta, const Array<float>& phi, std::uint64_t seed,
+         int n_threads) {
+        auto by_patient = to_table(theta), by_token = to_table(phi);
+        return to_array(without_gil(n_threads, [&](Threads& threads) {
+          return draw_assignments(owner.records, by_patient, std::move(by_token), seed, threads);
+        }));
+      },
+      "records"_a, "theta"_a, "phi"_a, "seed"_a, "n_threads"_a);
 }
 
 // The parts that tests compare with theory.
 void bind_parts(py::module_& module) {
-  module.def("log_gammas", [](std::vector<float> shapes, std::uint64_t seed) {
-    require(std::ranges::all_of(shapes, [](float a) { return a >= 1e-8f && a <= 1e10f; }), "shapes are out of range");
-    Random random(seed);
-    chosen_path().log_gammas(shapes, random);
-    return to_array(shapes);
-  });
+  for (const auto& [name, draw] : {std::pair("gammas", &VectorPath::gammas), {"log_gammas", &VectorPath::log_gammas}})
+    module.def(name, [draw = draw](std::vector<float> shapes, std::uint64_t seed) {
+      require(std::ranges::all_of(shapes, [](float a) { return a >= 1e-8f && a <= 1e10f; }), "shapes are out of range");
+      require(shapes.size() % lanes == 0, "the number of shapes must be a multiple of 16");
+      Random random(seed);
+      (chosen_path().*draw)(shapes, random);
+      return to_array(shapes);
+    });
   module.def("collapsed_density",
              [](const OwnedRecords& owner, const PriorNumbers& priors, const Array<std::uint8_t>& activations,
                 const Array<std::int32_t>& patient_counts, const std::vector<double>& log_b) {
@@ -162,8 +203,10 @@ void bind_parts(py::module_& module) {
              });
   module.def("augmented_density",
              [](double shape, double scale, std::vector<int> counts, double sum_log_q, double log_b) {
-               AugmentedDensity density{{shape, scale}, {}, sum_log_q};
-               density.histogram.add_each(counts);
+               require(std::ranges::all_of(counts, [](int n) { return n >= 0; }), "counts must not be negative");
+               Histogram histogram;
+               for (const int count : counts) histogram.add(count);
+               const AugmentedDensity density{{shape, scale}, RisingSum(histogram), sum_log_q};
                const hmc::Point point(density, {log_b});
                return std::pair(point.log_density, point.gradient[0]);
              });
@@ -176,6 +219,7 @@ void bind_mixed_membership(py::module_& module) {
       .def(py::init<Array<std::int64_t>, Array<std::int32_t>, Array<std::int32_t>, const Array<std::int32_t>&>(),
            "starts"_a, "tokens"_a, "counts"_a, "source_sizes"_a);
   bind_samplers(module);
+  bind_warm_up(module);
   bind_new_patients(module);
   bind_parts(module);
   module.def("vector_path", [] { return chosen_path().name; });

@@ -11,8 +11,12 @@ namespace phenomix {
 namespace {
 using Floats = float __attribute__((vector_size(32)));
 
-int count_at_most(Floats x, float limit) {
-  return __builtin_popcount(_mm256_movemask_ps(_mm256_cmp_ps(x, _mm256_set1_ps(limit), _CMP_LE_OQ)));
+unsigned at_most(Floats x, float limit) {
+  return _mm256_movemask_ps(_mm256_cmp_ps(x, _mm256_set1_ps(limit), _CMP_LE_OQ));
+}
+
+Floats gather(const float* row, const std::uint16_t* places) {
+  return _mm256_i32gather_ps(row, _mm256_cvtepu16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(places))), 4);
 }
 
 #include "loops.hpp"

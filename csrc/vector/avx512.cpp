@@ -11,8 +11,11 @@ namespace phenomix {
 namespace {
 using Floats = float __attribute__((vector_size(64)));
 
-int count_at_most(Floats x, float limit) {
-  return __builtin_popcount(_mm512_cmp_ps_mask(x, _mm512_set1_ps(limit), _CMP_LE_OQ));
+unsigned at_most(Floats x, float limit) { return _mm512_cmp_ps_mask(x, _mm512_set1_ps(limit), _CMP_LE_OQ); }
+
+Floats gather(const float* row, const std::uint16_t* places) {
+  return _mm512_mask_i32gather_ps(Floats{}, 0xffff, _mm512_maskz_cvtepu16_epi32(0xffff, _mm256_loadu_epi16(places)),
+                                  row, 4);
 }
 
 #include "loops.hpp"

@@ -1,16 +1,6 @@
 // Drawing a phenotype from unnormalised weights, in two steps: first a lane, then a phenotype within that lane.
 // Running sums within lanes cost one addition a vector; only the 16 lane totals need a sum across lanes.
 
-inline constexpr int width = sizeof(Floats) / sizeof(float), parts = lanes / width;
-
-[[gnu::always_inline]] inline Floats load(const float* from) {
-  Floats x;
-  __builtin_memcpy(&x, from, sizeof x);
-  return x;
-}
-
-[[gnu::always_inline]] inline void store(float* to, Floats x) { __builtin_memcpy(to, &x, sizeof x); }
-
 // Adds the end of each run of `run` lanes to the whole of the run that it is paired with.
 template <int run, int... lane>
 [[gnu::always_inline]] inline Floats carry(Floats x, std::integer_sequence<int, lane...>) {
@@ -49,53 +39,77 @@ struct Product {
   [[gnu::always_inline]] Floats operator()(int p) const { return load(a + p) * load(b + p); }
 };
 
-// The same weights, but zero for one phenotype.
-template <class Weights>
-struct Without {
-  Weights weights;
-  int phenotype;
-  [[gnu::always_inline]] Floats operator()(int p) const {
-    static constexpr float places[lanes] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return load(places) + static_cast<float>(p) == static_cast<float>(phenotype) ? Floats{} : weights(p);
-  }
-};
-
+// A draw is a long chain of dependent steps, of which the processor can overlap only a few. So the hot loops take a
+// batch of distributions through each step in turn: `weigh`, `close`, `find_lane` and `find_phenotype`.
 class Categorical {
  public:
+  struct Lane {
+    int number;
+    float rest;  // Of the target, beyond the lanes before.
+  };
+
+  Categorical() = default;
+
+  [[gnu::always_inline]] Categorical(const auto& weights, int stride, float* running) {
+    weigh(weights, stride, running);
+    close();
+  }
+
   // `running` is a row of working memory.
-  template <class Weights>
-  [[gnu::always_inline]] Categorical(const Weights& weights, int stride, float* running)
-      : running_(running), last_(stride - lanes) {
-    for (int part = 0; part < parts; ++part) store(running + part * width, ends_[part] = weights(part * width));
+  [[gnu::always_inline]] void weigh(const auto& weights, int stride, float* running) {
+    running_ = running;
+    Floats sums[parts];
+    for (int part = 0; part < parts; ++part) store(running + part * width, sums[part] = weights(part * width));
     for (int p = lanes; p < stride; p += lanes)
       for (int part = 0; part < parts; ++part)
-        store(running + p + part * width, ends_[part] += weights(p + part * width));
-    accumulate(ends_);
+        store(running + p + part * width, sums[part] += weights(p + part * width));
+    for (int part = 0; part < parts; ++part) store(ends() + part * width, sums[part]);
+  }
+
+  [[gnu::always_inline]] void close() {
+    Floats sums[parts];
+    for (int part = 0; part < parts; ++part) sums[part] = load(ends() + part * width);
+    accumulate(sums);
     bounds_[lanes - 1] = 0;
-    for (int part = 0; part < parts; ++part) store(bounds_ + lanes + part * width, ends_[part]);
+    for (int part = 0; part < parts; ++part) store(ends() + part * width, sums[part]);
   }
 
   float total() const { return bounds_[2 * lanes - 1]; }
 
-  // Never a phenotype of zero weight, and so never the padding.
-  [[gnu::always_inline]] int draw(float fraction) const { return find(fraction * total()); }
+  // `fraction` is from 0 to below 1.
+  [[gnu::always_inline]] Lane find_lane(float fraction) const {
+    const float target = fraction * total();
+    unsigned passed = 0;
+    for (int part = 0; part < parts; ++part)
+      passed |= at_most(load(bounds_ + lanes + part * width), target) << part * width;
+    const int number = __builtin_popcount(passed);
+    return {number, target - bounds_[lanes - 1 + number]};
+  }
 
-  // `target` is from 0 to below the total.
-  [[gnu::always_inline]] int find(float target) const {
-    int lane = 0;
-    for (int part = 0; part < parts; ++part) lane += count_at_most(ends_[part], target);
-    const float* const column = running_ + lane;
-    const float rest = smaller(target - bounds_[lanes - 1 + lane], column[last_] * (1 - 0x1p-24f));
+  // Never a phenotype of zero weight, and so never the padding.
+  [[gnu::always_inline]] int find_phenotype(Lane lane, int stride) const {
     // Positive floats are ordered as their bits are, and the integer units are the idle ones.
-    const auto limit = __builtin_bit_cast(std::uint32_t, rest);
+    const auto bits = [](float x) { return __builtin_bit_cast(std::uint32_t, x); };
+    const float* const column = running_ + lane.number;
+    const std::uint32_t limit = std::min(bits(lane.rest), bits(column[stride - lanes]) - 1);
+    int first = 0, span = stride - lanes;
+    while (span > 12 * lanes) {  // A long column is halved until it is short.
+      const int half = padded(span / 2);
+      first += (bits(column[first + half - lanes]) <= limit) * (span - half);
+      span = half;
+    }
     int passed = 0;
-    for (int p = 0; p < last_; p += lanes) passed += __builtin_bit_cast(std::uint32_t, column[p]) <= limit;
-    return passed * lanes + lane;
+    for (int p = 0; p < span; p += lanes) passed += bits(column[first + p]) <= limit;
+    return first + passed * lanes + lane.number;
+  }
+
+  [[gnu::always_inline]] int draw(float fraction, int stride) const {
+    return find_phenotype(find_lane(fraction), stride);
   }
 
  private:
-  Floats ends_[parts];
-  alignas(64) float bounds_[2 * lanes];  // A zero, then the lanes' ends again, which start on a cache line.
+  float* ends() { return bounds_ + lanes; }
+
+  alignas(64) float bounds_[2 * lanes];  // A zero, then the lanes' ends, which start on a cache line.
   const float* running_;
-  int last_;
 };

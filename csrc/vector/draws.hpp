@@ -1,6 +1,6 @@
 // Many independent draws at once.
 
-inline constexpr float rejected = 1e30f;
+inline constexpr float rejected = -1e30f;
 
 // One round of Marsaglia and Tsang's (2000) method for every shape. Below 1, Gamma(a) = Gamma(a + 1) U^(1 / a).
 // Several short loops, because one long chain of dependent steps would leave the vector units idle.
@@ -38,11 +38,7 @@ void log_gammas(std::span<float> values, Random& random) {
     const int n = static_cast<int>(std::min<std::size_t>(batch, values.size() - start));
     std::memcpy(shapes, out, n * sizeof(float));
     propose_log_gammas<batch>(shapes, out, n, random);
-    int n_left = 0;
-    for (int i = 0; i < n; ++i) {
-      places[n_left] = i;
-      n_left += out[i] == rejected;
-    }
+    int n_left = find_at_most(Row{out}, rejected, n, places);
     for (int i = 0; i < n_left; ++i) shapes[i] = shapes[places[i]];
     while (n_left > 0) {
       std::fill(shapes + n_left, shapes + padded(n_left), 1.f);
@@ -58,35 +54,63 @@ void log_gammas(std::span<float> values, Random& random) {
   }
 }
 
-void bernoullis(std::span<float> log_odds, Random& random) {
+// One round of rejection for every shape a <= 1, at under half the cost of the above. The proposal x = -log(1 - y),
+// with y = U^(1 / a), is the generalised exponential of Kundu and Gupta (2007) at unit scale. It is accepted with
+// probability (y / x)^(1 - a), on average Gamma(1 + a) > 0.88. Larger shapes are marked as rejected.
+template <int most>
+void propose_gammas(const float* __restrict shapes, float* __restrict draws, int n, Random& random) {
+  const std::uint32_t offset = new_key(random), keys[] = {new_key(random), new_key(random)};
+  alignas(64) std::uint32_t places[most];
+  alignas(64) float ys[most], ratios[most];
+  for (int i = 0; i < n; ++i) places[i] = hash(offset + static_cast<std::uint32_t>(i));
+  for (int i = 0; i < n; ++i) ys[i] = log(uniform(places[i], keys[0])) / larger(shapes[i], least_weight);
+  for (int i = 0; i < n; ++i) ys[i] = larger(exp(ys[i]), least_weight);
+  for (int i = 0; i < n; ++i) {
+    const float y = ys[i], series = 1 + y * (0.5f + y * (1.f / 3 + y * 0.25f));  // 1 - y would lose a small y.
+    ratios[i] = y < 1.f / 32 ? series : -log(larger(1 - y, 0x1p-25f)) / y;
+  }
+  for (int i = 0; i < n; ++i) draws[i] = log(uniform(places[i], keys[1]));
+  for (int i = 0; i < n; ++i) {
+    const bool accepted = (shapes[i] <= 1) & (draws[i] <= (shapes[i] - 1) * log(ratios[i]));
+    const float draw = accepted ? ys[i] * ratios[i] : rejected;
+    draws[i] = shapes[i] > 0 ? draw : 0;
+  }
+}
+
+// Most cells of Theta and Phi have no count, and so a small shape. The others are gathered for the general method.
+void gammas(std::span<float> values, Random& random) {
+  constexpr int batch = 1024;
+  alignas(64) float shapes[batch];
+  int places[batch];
+  for (std::size_t start = 0; start < values.size(); start += batch) {
+    float* const out = values.data() + start;
+    const int n = static_cast<int>(std::min<std::size_t>(batch, values.size() - start));
+    std::memcpy(shapes, out, n * sizeof(float));
+    propose_gammas<batch>(shapes, out, n, random);
+    const int n_left = find_at_most(Row{out}, rejected, n, places);
+    for (int i = 0; i < n_left; ++i) shapes[i] = shapes[places[i]];
+    std::fill(shapes + n_left, shapes + padded(n_left), 1.f);
+    log_gammas({shapes, static_cast<std::size_t>(padded(n_left))}, random);
+    for (int i = 0; i < padded(n_left); ++i) shapes[i] = larger(exp(shapes[i]), least_weight);
+    for (int i = 0; i < n_left; ++i) out[places[i]] = shapes[i];
+  }
+}
+
+// Uniform draws, in whole groups of lanes.
+[[gnu::always_inline]] inline void fractions(float* draws, int n, Random& random) {
+  const std::uint64_t bits = random.bits();
+  const auto offset = static_cast<std::uint32_t>(bits), key = static_cast<std::uint32_t>(bits >> 32);
+  for (int i = 0; i < padded(n); ++i) draws[i] = uniform(hash(offset + static_cast<std::uint32_t>(i)), key);
+}
+
+int find_successes(float* log_odds, int n, int* places, Random& random) {
   const std::uint32_t offset = new_key(random), key = new_key(random);
-  float* const x = log_odds.data();
-  const int n = static_cast<int>(log_odds.size());
   for (int i = 0; i < n; ++i)
-    x[i] = uniform(hash(offset + static_cast<std::uint32_t>(i)), key) * (1 + exp(-x[i])) < 1 ? 1.f : 0.f;
+    log_odds[i] = uniform(hash(offset + static_cast<std::uint32_t>(i)), key) * (1 + exp(-log_odds[i]));
+  return find_at_most(Row{log_odds}, 1, n, places);
 }
 
-void exponentiate(std::span<float> values) {
-  for (float& x : values) x = larger(exp(x), least_weight);
-}
-
-void exponentiate_columns(float* __restrict rows, int n_rows, int n_phenotypes, float* __restrict peaks,
-                          float* __restrict sums) {
-  const int stride = padded(n_phenotypes);
-  float* const end = rows + n_rows * stride;
-  std::memcpy(peaks, rows, stride * sizeof(float));
-  std::memset(sums, 0, stride * sizeof(float));
-  for (float* row = rows; row < end; row += stride)
-    for (int p = 0; p < stride; ++p) peaks[p] = larger(peaks[p], row[p]);
-  for (float* row = rows; row < end; row += stride)
-    for (int p = 0; p < stride; ++p) sums[p] += row[p] = larger(exp(row[p] - peaks[p]), least_weight);
-}
-
-void scale_columns(float* __restrict rows, int n_rows, int n_phenotypes, const float* __restrict scales) {
-  const int stride = padded(n_phenotypes);
-  for (float* row = rows; row < rows + n_rows * stride; row += stride)
-    for (int p = 0; p < stride; ++p) {
-      const float scaled = larger(row[p] * scales[p], least_weight);
-      row[p] = p < n_phenotypes ? scaled : 0;
-    }
+void logistics(std::span<float> draws, Random& random) {
+  fractions(draws.data(), static_cast<int>(draws.size()), random);
+  for (float& u : draws) u = log(u / (1 - u));
 }

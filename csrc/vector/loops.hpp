@@ -1,13 +1,16 @@
-// Included by each path inside a namespace of its own, after it defines Floats and count_at_most.
+// Included by each path inside a namespace of its own. The path first defines Floats; at_most, which gives a bit for
+// each lane; and gather.
 // clang-format off
 #include "math.hpp"
+#include "rows.hpp"
+#include "digamma.hpp"
 #include "draws.hpp"
 #include "categorical.hpp"
 #include "tokens.hpp"
+#include "sparse.hpp"
+#include "collapsed.hpp"
 // clang-format on
 
-#define PHENOMIX_PATH(name)                                                                              \
-  {                                                                                                      \
-    name, log_gammas, exponentiate, exponentiate_columns, scale_columns, bernoullis, allocate, reassign, \
-        reassign_given_phi, expect                                                                       \
-  }
+#define PHENOMIX_PATH(name)                                                                                          \
+  {name,     add_counts,        find_positive, rising_slopes,      gammas, log_gammas,    logistics, find_successes, \
+   allocate, reassign_by_token, reassign,      reassign_given_phi, expect, log_likelihood}

@@ -5,9 +5,13 @@ namespace phenomix {
 namespace {
 using Floats = float __attribute__((vector_size(16)));
 
-int count_at_most(Floats x, float limit) {
-  const auto hits = x <= limit;  // -1 where true
-  return -(hits[0] + hits[1] + hits[2] + hits[3]);
+unsigned at_most(Floats x, float limit) {
+  const auto bits = (x <= limit) & decltype(x <= limit){1, 2, 4, 8};
+  return bits[0] | bits[1] | bits[2] | bits[3];
+}
+
+Floats gather(const float* row, const std::uint16_t* places) {
+  return Floats{row[places[0]], row[places[1]], row[places[2]], row[places[3]]};
 }
 
 #include "loops.hpp"

@@ -41,7 +41,9 @@ def state_of(counts, n_phenotypes, **given):
 def sampler_of(kind, records, priors, gamma, state, seed=0, n_threads=1):
     if kind == "collapsed":
         return _kernel.CollapsedSampler(records, priors, gamma, state, seed)
-    priors = None if kind == "mc3m" else priors
+    priors = None if "mc3m" in kind else priors
+    if "sparse" in kind:
+        state = {name: value for name, value in state.items() if name != "patient_counts"}
     return _kernel.BlockedSampler(records, priors, np.full(state["kept_counts"].shape, gamma), state, seed, n_threads)
 
 

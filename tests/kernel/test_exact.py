@@ -19,6 +19,9 @@ PRIORS = {
     "blocked": (0.7, 2.5, 3, 0.9, 2, 0.15),
     "collapsed": (0.7, 2.5, 900, 3 / 900, 900, 0.3 / 900),
     "mc3m": (1, 1, 1e6, 0.3e-6, 1e6, 0.3e-6),
+    "sparse": (0.7, 2.5, 3, 0.9, 2, 0.15),
+    "sparse, B often below B*": (0.7, 2.5, 3, 0.3, 3, 0.3),
+    "sparse mc3m": (1, 1, 1e6, 0.3e-6, 1e6, 0.3e-6),
 }
 
 
@@ -80,7 +83,7 @@ def test_sampler_has_the_exact_posterior(kind):
         counts, before = state["kept_counts"] - before, state["kept_counts"]
         pairs, active = counts[0, 0] * counts[1:, 0], state["activations"] & ON
         draws.append([*counts.flat, *pairs, *active.flat, *np.log(state["strengths"]), *sampler.prevalences()])
-    compared = slice(11 if kind == "mc3m" else None)  # MC3M has the counts alone.
+    compared = slice(11 if "mc3m" in kind else None)  # MC3M has the counts alone.
     assert_means(np.array(draws)[:, compared], exact_means(priors)[compared])
 
 
@@ -101,21 +104,43 @@ def test_new_patient_has_the_exact_probability_of_activation():
     assert_means(draws, softmax(log_weights) @ [active for active, _ in states])
 
 
-@pytest.mark.parametrize("n_phenotypes", [1, 7, 16, 40, 250])
+@pytest.mark.parametrize("n_phenotypes", [1, 7, 16, 40, 250, 1000])
 def test_tokens_are_allotted_in_proportion(n_phenotypes):
     rng = np.random.default_rng(n_phenotypes)
     counts, phi = [[400_000, 300_000]], rng.uniform(0.05, 1, (2, n_phenotypes))
     state = state_of(counts, n_phenotypes, phi=phi, strengths=np.full(n_phenotypes + 1, 1e6))  # Theta is level.
     sampler = sampler_of("mc3m", records_of(counts), None, 1, state)
     sampler.sweep(keep=True)
+    phi /= phi.sum(axis=0)
     expected = phi / phi.sum(axis=1, keepdims=True) * np.transpose(counts)
     assert np.abs((sampler.kept_counts() - expected) / np.sqrt(expected + 1e-6 * expected**2)).max() < 4.5
     mean = _kernel.expected_counts(records_of(counts), phi, np.ones(n_phenotypes), 1, 1)
     assert mean[0] == pytest.approx(expected.sum(axis=0), rel=1e-5)
 
 
+@pytest.mark.parametrize("shape", [0.01, 0.1, 0.5, 0.999, 1, 1.01, 12, 1e6])
+def test_gamma_draws_have_their_distribution_above_the_floor(shape):
+    draws, floor = _kernel.gammas(np.full(400_000, shape), 0).astype(float), 1e-17
+    below, above = stats.gamma.cdf(floor, shape), draws[draws > floor]
+    assert abs(1 - len(above) / len(draws) - below) <= 4.5 * np.sqrt(below * (1 - below) / len(draws))
+    assert stats.kstest((stats.gamma.cdf(above, shape) - below) / (1 - below), "uniform").pvalue > 1e-4
+    assert abs(draws.mean() - shape) < 4.5 * np.sqrt(shape / len(draws))
+
+
+def test_phi_is_exact_where_its_gammas_underflow():
+    """With no token and a tiny prior, each phenotype is nearly all one token, chosen in proportion to the prior."""
+    counts, prior = np.zeros((1, 3), int), np.tile([[0.001], [0.002], [0.005]], 2000)
+    sampler = _kernel.BlockedSampler(records_of(counts), None, prior, state_of(counts, 2000), 0, 1)
+    sampler.sweep(keep=True)
+    phi = sampler.state()["phi"].T.astype(float)
+    phi /= phi.sum(axis=1, keepdims=True)
+    shapes = prior[:, 0]
+    squares = shapes * (shapes + 1) / (shapes.sum() * (shapes.sum() + 1))
+    assert_means(np.c_[phi, phi**2], np.r_[shapes / shapes.sum(), squares])
+
+
 @pytest.mark.parametrize("shape", [1e-6, 0.01, 0.3, 0.999, 1, 1.5, 12, 3000, 1e6])
-def test_gamma_draws(shape):
+def test_log_gamma_draws(shape):
     draws = _kernel.log_gammas(np.full(50_000, shape), 0).astype(float)
     assert stats.kstest(draws, stats.loggamma(shape).cdf).pvalue > 1e-4
     assert abs(stats.spearmanr(draws[1:], draws[:-1]).statistic) < 4.5 / np.sqrt(len(draws))

@@ -9,7 +9,11 @@ from phenomix import _kernel
 
 LENGTHS, N_TOKENS, N_PHENOTYPES, GAMMA = np.array([1, 4, 9]), 3, 3, 0.6
 PATIENTS = np.repeat(np.arange(len(LENGTHS)), LENGTHS)
-PRIORS = {"blocked": (1.2, 2.5, 4, 0.6, 3, 0.1), "collapsed": (1.2, 2.5, 900, 2 / 900, 900, 0.3 / 900)}
+PRIORS = {
+    "blocked": (1.2, 2.5, 4, 0.6, 3, 0.1),
+    "sparse": (1.2, 2.5, 4, 0.3, 3, 0.2),  # B is often below B*.
+    "collapsed": (1.2, 2.5, 900, 2 / 900, 900, 0.3 / 900),
+}
 
 
 def from_prior(rng, priors, n):
@@ -51,13 +55,14 @@ def test_sampler_keeps_the_joint_distribution(kind):
         if "phi" not in state:  # The collapsed sampler has summed it out.
             state["phi"] = rng.dirichlet(np.full(N_TOKENS, GAMMA), N_PHENOTYPES).T
         z = np.repeat(np.tile(np.arange(N_PHENOTYPES), len(LENGTHS)), state["patient_counts"].ravel())
-        w = (rng.random(len(z)) > state["phi"].cumsum(axis=0)[:-1, z]).sum(axis=0)
+        phi = state["phi"] / state["phi"].sum(axis=0)
+        w = (rng.random(len(z)) > phi.cumsum(axis=0)[:-1, z]).sum(axis=0)
         state["z"] = z[np.lexsort((rng.random(len(z)), w, PATIENTS))]
         records = _kernel.Records(starts, tokens, counted(PATIENTS, w, N_TOKENS).ravel(), [N_TOKENS])
         sampler = sampler_of(kind, records, priors, GAMMA, state)
         sampler.sweep(keep=True)
         state = sampler.state()
-        if kind == "collapsed":
+        if "z" in state:
             state["patient_counts"] = counted(PATIENTS, state["z"], N_PHENOTYPES)
         draws.append((state["activations"], state["strengths"], state["patient_counts"]))
     found = statistics(*map(np.array, zip(*draws, strict=True)))

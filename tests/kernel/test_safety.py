@@ -10,7 +10,7 @@ from kernel.joint import OBSERVED, records_of, sampler_of, state_of
 from phenomix import _kernel
 
 PRIORS = (1, 9, 10, 0.5, 1, 0.05)
-KINDS = ("blocked", "mc3m", "collapsed")
+KINDS = ("blocked", "mc3m", "sparse", "sparse mc3m", "collapsed")
 
 
 def random_job(rng):
@@ -115,11 +115,13 @@ def test_bad_records_are_refused(arguments):
         _kernel.Records(*arguments)
 
 
-@pytest.mark.parametrize("kind", ["blocked", "collapsed"])
+@pytest.mark.parametrize("kind", ["blocked", "sparse", "collapsed"])
 def test_bad_states_are_refused(kind):
     counts = [[1, 2], [0, 3]]
     records, sound = records_of(counts), state_of(counts, 3)
-    own = {"z": 3} if kind == "collapsed" else {"phi": 2, "patient_counts": -1, "logit_prevalences": np.nan}
+    own = {"patient_counts": -1} if kind == "blocked" else {"z": 3}
+    if kind != "collapsed":
+        own |= {"phi": -1, "logit_prevalences": np.nan}
     for name, unlawful in {"activations": 4, "strengths": np.nan, **own}.items():
         for fault in (np.full(sound[name].shape, unlawful), sound[name][:-1], np.zeros((2, 2, 2)), "text"):
             with pytest.raises((ValueError, TypeError)):

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from phenomix import _kernel
-from phenomix.models.topics.anchors import anchor_distributions, background_frequencies
+from phenomix.models.topics.anchors import anchor_distributions
 from phenomix.models.topics.bags import Bags
 from phenomix.models.topics.blocked import START_ANCHOR
 from phenomix.models.topics.guidance import Guidance
@@ -25,7 +25,6 @@ class FoldTopics:
 
     def __init__(self, blind: SS3M, bags: Bags, guidance: Guidance) -> None:
         self.blind, self.bags, self.guidance = blind, bags, guidance
-        self.background = background_frequencies(bags)
 
     def __call__(self, held_out: np.ndarray) -> np.ndarray:
         """Patients by phenotypes, given a mask of the patients whose labels are held out."""
@@ -33,7 +32,7 @@ class FoldTopics:
         if (guided := guidance.guided).any():
             anchors = anchor_distributions(self.bags, guidance.case_weights(self.bags.counts)[:, guided])
             phenotypes = self.blind.names_.get_indexer(guidance.labels.columns[guided])
-            phi[:, phenotypes] = START_ANCHOR * anchors + (1 - START_ANCHOR) * self.background
+            phi[:, phenotypes] = START_ANCHOR * anchors + (1 - START_ANCHOR) * self.bags.background
         prior = self.blind.share_prior_[0]
         counts = _kernel.expected_counts(self.bags.records, phi, prior, ITERATIONS, 1)
         counts += prior.astype(np.float32)

@@ -200,7 +200,7 @@ class Training:
         return cross_validate(self.task, FoldTopics(blind, bags, self.guidance), self.rng, thread_count(ss3m.n_jobs))
 
     def _fit_sampler(self, ss3m: SS3M, guidance: Guidance) -> None:
-        ss3m.fit(self.sample, guidance, None, self.checkpoint, vocabulary=self.corpus.vocabulary)
+        ss3m.fit(self.sample, guidance, None, self.checkpoint, vocabulary=self.corpus.vocabulary, bags=self.bags)
 
     def _fit_block(self, conditions: list[str]) -> WithoutLabels:
         def fit() -> WithoutLabels:
@@ -217,7 +217,7 @@ class Training:
 
     def _check_job(self) -> None:
         """Refuse what is too large before any work, and so before a checkpoint is left behind."""
-        self.ss3m._check_job(self.bags, self.guidance)
+        self.ss3m.check_job(self.bags, self.guidance)
         n_patients, n_tokens = self.corpus.counts.shape
         features = 45 * self.corpus.counts.nnz  # Bytes, with their copies.
         topics = n_patients * (50 * self.ss3m.n_phenotypes + 24 * len(self.with_phenotypes))

@@ -1,4 +1,4 @@
-"""What sets a condition's cases apart, as a distribution over each source's tokens. docs/ss3m.md has the reasons.
+"""What sets a condition's cases apart, as a distribution over each source's tokens (docs/methods/ss3m.md).
 
 It gives a labelled phenotype its start and the mean of its prior. Arrays are tokens by conditions unless they say so.
 """
@@ -6,16 +6,11 @@ It gives a labelled phenotype its start and the mean of its prior. Arrays are to
 import numpy as np
 from scipy.sparse import csr_array
 
-from phenomix.models.tfidf import damped
+from phenomix import _kernel
 from phenomix.models.topics.bags import Bags, normalised
 
 # The weight of the whole cohort where it is added to keep a distribution positive. Any small value would serve.
 SMOOTHING = 1e-3
-
-
-def background_frequencies(bags: Bags) -> np.ndarray:
-    """One column: each token's frequency within its source, with Laplace's add-one smoothing."""
-    return normalised(bags.counts.sum(axis=0, dtype=np.int32)[:, None] + 1.0, bags.source_sizes)
 
 
 def anchor_distributions(bags: Bags, cases: np.ndarray) -> np.ndarray:
@@ -23,9 +18,9 @@ def anchor_distributions(bags: Bags, cases: np.ndarray) -> np.ndarray:
 
     `cases` is patients by conditions: how much each patient counts as a case, from 0 to 1.
     """
-    sizes, background = bags.source_sizes, background_frequencies(bags)
+    sizes, background = bags.source_sizes, bags.background
     # Repeats and long records are damped, or the one sickest case would stand for the condition.
-    counts = damped(bags.counts)
+    counts = bags.damped_counts
     cohort_frequency = normalised(counts.sum(axis=0)[:, None] + 1.0, sizes)
     case_counts = _length_weighted_totals(counts, cases) + SMOOTHING * cohort_frequency
     weights = _excess_times_z(case_counts, normalised(case_counts, sizes), cohort_frequency)
@@ -35,8 +30,7 @@ def anchor_distributions(bags: Bags, cases: np.ndarray) -> np.ndarray:
 
 def _length_weighted_totals(counts: csr_array, cases: np.ndarray) -> np.ndarray:
     """The cases' counts, each record divided by the root of its length: the centroid of Rocchio (1971)."""
-    weights = cases.T.astype(np.float32) / np.sqrt(1 + counts.sum(axis=1))
-    return (csr_array(weights, dtype=np.float32) @ counts).toarray().T
+    return _kernel.transposed_product(counts, cases / np.sqrt(1 + counts.sum(axis=1))[:, None])
 
 
 def _excess_times_z(counts: np.ndarray, frequency: np.ndarray, reference: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A cohort as bags of tokens, which is how the kernel reads it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.sparse import csr_array
 
 from phenomix import _kernel
 from phenomix.io.errors import InputError
+from phenomix.models.tfidf import damped
 from phenomix.records.cohort import MIN_PATIENTS, Cohort
 
 
@@ -34,6 +36,19 @@ class Bags:
 
     def __len__(self) -> int:
         return self.counts.shape[0]
+
+    @cached_property
+    def token_totals(self) -> np.ndarray:
+        return self.counts.sum(axis=0, dtype=np.int32)
+
+    @cached_property
+    def background(self) -> np.ndarray:
+        """One column: each token's frequency within its source, with Laplace's add-one smoothing."""
+        return normalised(self.token_totals[:, None] + 1.0, self.source_sizes)
+
+    @cached_property
+    def damped_counts(self) -> csr_array:
+        return damped(self.counts)
 
 
 def source_sizes(vocabulary: pd.DataFrame) -> np.ndarray:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from phenomix import _kernel
-from phenomix.models.topics.anchors import anchor_distributions, background_frequencies
+from phenomix.models.topics.anchors import anchor_distributions
 from phenomix.models.topics.bags import Bags, normalised
-from phenomix.models.topics.chains import State
+from phenomix.models.topics.chains import Sampler, State
 from phenomix.models.topics.guidance import Guidance
 from phenomix.models.topics.priors import Priors, activations_of
 
@@ -16,9 +16,16 @@ from phenomix.models.topics.priors import Priors, activations_of
 MAX_ANCHOR_COUNTS = 10
 MAX_TOKEN_PRIOR = 9e5  # With gamma added, this stays under the kernel's limit of a million.
 
+# The chain begins with passes of expected counts: this share of its sweeps, and no more than converge.
+PASS_SHARE, MOST_PASSES = 0.4, 60
+
+# The sparse step is the quicker where there are this many phenotypes for each repeat of an average distinct token.
+SPARSE_PHENOTYPES = 250
+
 # The start. These are round values that only have to be plausible, since the warm-up replaces them all.
-START_ANCHOR, START_BACKGROUND = 0.95, 0.05  # The background keeps every token possible in a labelled phenotype.
-START_PRIOR, START_ITERATIONS = 0.1, 3  # For the first expected counts.
+START_RECORD = 0.1  # One record's share of an unlabelled phenotype. With more, phenotypes stay too like their records.
+START_ANCHOR = 0.95  # The background has the rest, which keeps every token possible in a labelled phenotype.
+START_PRIOR, START_ITERATIONS = 0.1, 3  # For the expected counts.
 START_ACTIVE = 2  # A phenotype starts active where it has this many times an even share of the record.
 START_B, START_B_STAR, START_LOGIT_C = 1.0, 0.05, -2.0  # The last two are near their priors' means.
 
@@ -38,37 +45,55 @@ class Blocked:
     phenotype_prior: float = 0.1
 
     def __post_init__(self) -> None:
-        self.background = background_frequencies(self.bags)
+        self.background = self.bags.background
         self.guided = np.flatnonzero(self.guidance.guided)
         self.anchors = self._anchors()
         # A few labels are outvoted by the unlabelled records, so a phenotype would drift away from its condition.
         self.token_prior = np.full((len(self.background), self.n_phenotypes), self.gamma, np.float32)
         self.token_prior[:, self.guided] += self._anchor_counts()[:, None] * self.anchors
 
+    @property
+    def n_passes(self) -> int:
+        return min(int(PASS_SHARE * self.n_sweeps), MOST_PASSES)
+
     def start(self, rng: np.random.Generator) -> State:
-        bags, n = self.bags, self.n_phenotypes
-        phi = self._starting_phenotypes(rng)
-        counts = _kernel.expected_counts(bags.records, phi, np.full(n, START_PRIOR), START_ITERATIONS, self.n_threads)
-        counts = np.rint(counts, out=counts).astype(np.int32)
-        if self.priors is None:
-            activations, strengths = np.zeros(counts.shape, np.uint8), np.full(n + 1, self.phenotype_prior)
-        else:
-            activations = activations_of(self.guidance, counts > START_ACTIVE * bags.lengths[:, None] / n)
-            strengths = np.r_[np.full(n, START_B), START_B_STAR]
+        """The state before the first pass. Only labelled cases are active."""
+        n, phi = self.n_phenotypes, self._starting_phenotypes(rng)
+        prior = self.phenotype_prior if self.priors is None else START_PRIOR
+        theta = _kernel.expected_counts(self.bags.records, phi, np.full(n, prior), START_ITERATIONS, self.n_threads)
+        theta += prior
         return {
+            "activations": activations_of(self.guidance, np.zeros(theta.shape, bool)),
+            "strengths": np.r_[np.full(n, START_B), prior],
+            "theta": theta,
+            "token_counts": phi * self._average_counts()[:, None].astype(np.float32),
+            "n_sweeps": 0,
+        }
+
+    def sampler(self, state: State, seed: int) -> Sampler:
+        return _Chain(self, state, seed)
+
+    def gibbs_start(self, theta: np.ndarray, phi: np.ndarray, seed: int) -> State:
+        """Where Gibbs sampling takes over from the expected counts."""
+        bags, n = self.bags, self.n_phenotypes
+        if self.priors is None:
+            activations, strengths = np.zeros(theta.shape, np.uint8), np.full(n + 1, self.phenotype_prior)
+        else:
+            threshold = START_PRIOR + START_ACTIVE * bags.lengths[:, None] / n
+            activations = activations_of(self.guidance, theta > threshold.astype(np.float32))
+            strengths = np.r_[np.full(n, START_B), START_B_STAR]
+        if n * bags.counts.nnz >= SPARSE_PHENOTYPES * max(bags.lengths.sum(), 1):
+            assignments = {"z": _kernel.draw_assignments(bags.records, theta, phi, seed, self.n_threads)}
+        else:
+            assignments = {"patient_counts": np.rint(theta).clip(max=_kernel.MAX_RECORD_LENGTH)}
+        return assignments | {
             "activations": activations,
             "strengths": strengths,
             "logit_prevalences": np.full(n, START_LOGIT_C),
             "phi": phi,
-            "patient_counts": counts,
             "kept_counts": np.zeros_like(phi),
-            "n_sweeps": 0,
+            "n_sweeps": self.n_passes,
         }
-
-    def sampler(self, state: State, seed: int) -> Any:
-        return _kernel.BlockedSampler(
-            self.bags.records, self.priors, self.token_prior, state, seed, self.n_threads, n_annealed=self.n_sweeps // 2
-        )
 
     def _anchors(self) -> np.ndarray:
         """Tokens by the conditions that have a case, a seed or a guess."""
@@ -76,17 +101,61 @@ class Blocked:
             return np.zeros((len(self.background), 0), np.float32)
         return anchor_distributions(self.bags, self.guidance.case_weights(self.bags.counts)[:, self.guided])
 
+    def _average_counts(self) -> np.ndarray:
+        """For each token, how many tokens of its source an average phenotype has."""
+        sizes, totals = self.bags.source_sizes, self.bags.token_totals
+        return np.repeat(np.add.reduceat(totals, np.cumsum(sizes) - sizes) / self.n_phenotypes, sizes)
+
     def _anchor_counts(self) -> np.ndarray:
-        """For each token, its source's pseudo-counts: `anchor` times what an average phenotype has of that source."""
-        sizes, totals = self.bags.source_sizes, self.bags.counts.sum(axis=0, dtype=np.int32)
-        average = np.add.reduceat(totals, np.cumsum(sizes) - sizes) / self.n_phenotypes
-        return np.repeat(np.minimum(self.anchor * average, MAX_ANCHOR_COUNTS * sizes).clip(max=MAX_TOKEN_PRIOR), sizes)
+        """For each token, its source's pseudo-counts."""
+        sizes = self.bags.source_sizes
+        most = np.minimum(MAX_ANCHOR_COUNTS * np.repeat(sizes, sizes), MAX_TOKEN_PRIOR)
+        return np.minimum(self.anchor * self._average_counts(), most)
 
     def _starting_phenotypes(self, rng: np.random.Generator) -> np.ndarray:
-        """A labelled phenotype starts at its anchor, and any other half-way between one record and the background."""
-        bags, n = self.bags, self.n_phenotypes
+        """The background, with its anchor in a labelled phenotype and a little of one record in any other."""
+        bags, n, background = self.bags, self.n_phenotypes, self.background
         chosen = rng.choice(len(bags), n, replace=n > len(bags))
-        phi = normalised(bags.counts[chosen].toarray().T + self.background, bags.source_sizes)
-        phi = (phi + self.background) / 2
-        phi[:, self.guided] = START_ANCHOR * self.anchors + START_BACKGROUND * self.background
-        return normalised(phi, bags.source_sizes)
+        records = normalised(bags.counts[chosen].toarray().T + background, bags.source_sizes)
+        phi = START_RECORD * records + (1 - START_RECORD) * background
+        phi[:, self.guided] = START_ANCHOR * self.anchors + (1 - START_ANCHOR) * background
+        return phi
+
+
+class _Chain:
+    """Passes of expected counts and then Gibbs sweeps, as one sampler."""
+
+    def __init__(self, procedure: Blocked, state: State, seed: int) -> None:
+        self.procedure, self.seed, self.n_sweeps = procedure, seed, state["n_sweeps"]
+        self.passes: Any = None
+        self.gibbs: Any = None
+        if "theta" in state:
+            records, n_threads = procedure.bags.records, procedure.n_threads
+            self.passes = _kernel.WarmUp(records, procedure.token_prior, state, procedure.n_passes, n_threads)
+        else:
+            self._start_gibbs(state)
+
+    def sweep(self, keep: bool) -> float:
+        if self.passes and self.n_sweeps == self.procedure.n_passes:
+            theta, phi, self.passes = self.passes.state()["theta"], self.passes.phi(), None
+            self._start_gibbs(self.procedure.gibbs_start(theta, phi, self.seed))
+        self.n_sweeps += 1
+        return self.passes.sweep() if self.passes else self.gibbs.sweep(keep)
+
+    def state(self) -> State:
+        return (self.passes or self.gibbs).state()
+
+    def strengths(self) -> np.ndarray | float:
+        return np.nan if self.passes else self.gibbs.strengths()
+
+    def prevalences(self) -> np.ndarray | float:
+        return np.nan if self.passes else self.gibbs.prevalences()
+
+    def kept_counts(self) -> np.ndarray:
+        return self.gibbs.kept_counts()
+
+    def _start_gibbs(self, state: State) -> None:
+        job = self.procedure
+        self.gibbs = _kernel.BlockedSampler(
+            job.bags.records, job.priors, job.token_prior, state, self.seed, job.n_threads
+        )

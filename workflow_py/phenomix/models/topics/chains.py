@@ -1,9 +1,8 @@
 """Running samplers: the first half of each chain warms up, and the second half is kept."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,11 +12,19 @@ from phenomix.models.topics.checkpoint import Checkpoint
 State = dict[str, Any]
 
 
+class Sampler(Protocol):
+    def sweep(self, keep: bool) -> float: ...
+    def state(self) -> State: ...
+    def strengths(self) -> np.ndarray | float: ...
+    def prevalences(self) -> np.ndarray | float: ...
+    def kept_counts(self) -> np.ndarray: ...
+
+
 @dataclass
 class Chains:
     counts: np.ndarray  # Chains by tokens by phenotypes: the mean over the kept sweeps.
     log_likelihood: np.ndarray  # Chains by sweeps.
-    strengths: np.ndarray  # Chains by sweeps by phenotypes, and B* last.
+    strengths: np.ndarray  # Chains by sweeps by phenotypes, and B* last. NaN before Gibbs sampling starts.
     prevalences: np.ndarray  # Chains by sweeps by phenotypes.
 
     @property
@@ -27,7 +34,7 @@ class Chains:
 
 def run_chains(
     start: Callable[[int], State],
-    sampler_at: Callable[[State, int], Any],
+    sampler_at: Callable[[State, int], Sampler],
     shape: tuple[int, int, int, int],
     checkpoint: Checkpoint,
     show_progress: bool,
@@ -44,7 +51,6 @@ def run_chains(
         first_chain = int(state.pop("chain"))
         state["n_sweeps"] = int(state["n_sweeps"])
         done = first_chain * n_sweeps + state["n_sweeps"]
-        logging.getLogger(__name__).info("Resuming from the checkpoint at sweep %d.", done)
 
     with progress("Sampling", unit="sweeps", total=n_chains * n_sweeps, initial=done, show=show_progress) as bar:
         for chain in range(first_chain, n_chains):

@@ -27,7 +27,7 @@ class Guidance:
         if isinstance(labels, Guidance):
             return labels
         patients, seeded = cohort.patients, {}
-        known = pd.DataFrame(index=patients) if labels is None else read_labels(labels, patients).reindex(patients)
+        known = pd.DataFrame() if labels is None else read_labels(labels, patients)
         if seeds is not None:
             matches = match_seeds(read_seeds(seeds), cohort, vocabulary)
             matches.log()
@@ -37,7 +37,9 @@ class Guidance:
         matrix = np.zeros((len(vocabulary), len(conditions)), np.float32)
         for name, found in seeded.items():
             matrix[found, conditions.index(names[key(name)])] = 1
-        return cls(known.reindex(columns=conditions).astype(float), matrix)
+        answers = np.full((len(patients), len(conditions)), np.nan, np.float32)
+        answers[patients.get_indexer(known.index), : known.shape[1]] = known
+        return cls(pd.DataFrame(answers, patients, conditions, copy=False), matrix)
 
     @property
     def conditions(self) -> list[str]:
@@ -52,8 +54,8 @@ class Guidance:
     def case_weights(self, counts: csr_array) -> np.ndarray:
         """Patients by conditions: the label; without one, the guess; without guesses, whether there is a seed."""
         labels = self.labels.to_numpy()
-        guesses = counts @ self.seeds.astype(np.int32) > 0 if self.guesses is None else self.guesses
-        return np.where(np.isnan(labels), guesses, labels)
+        guesses = (counts @ csr_array(self.seeds) > 0).toarray() if self.guesses is None else self.guesses
+        return np.where(np.isnan(labels), guesses, labels).astype(np.float32, copy=False)
 
     def sorted(self) -> "Guidance":
         order = np.argsort(np.array(self.conditions, str))

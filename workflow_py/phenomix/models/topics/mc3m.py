@@ -15,7 +15,11 @@ from phenomix.records.cohort import CODED, Cohort
 
 @dataclass(eq=False, repr=False)
 class MC3M(MixedMembership):
-    """Theta ~ Dirichlet(phenotype_prior) for each patient, and Phi ~ Dirichlet(token_prior) for each source."""
+    """The mixed membership model of Pivovarov et al. (2015), which is SS3M without labels.
+
+    `phenotype_prior` and `token_prior` are the Dirichlet priors of a patient's topic proportions and of a phenotype's
+    tokens. The other settings and the fitted attributes are those of `SS3M`.
+    """
 
     n_phenotypes: int = 80
     n_sweeps: int = 500
@@ -32,7 +36,7 @@ class MC3M(MixedMembership):
     def fit(
         self, cohort: Cohort, labels: None = None, checkpoint: Folder = None, *, keep_checkpoint: bool = False
     ) -> Self:
-        """`labels` is ignored. With a `checkpoint` folder, a broken fit resumes."""
+        """Learn the phenotypes, ignoring `labels`. With a `checkpoint` folder, a fit that is cut off resumes."""
         self._fit(cohort, None, None, checkpoint)
         if not keep_checkpoint:
             remove_checkpoints(checkpoint)

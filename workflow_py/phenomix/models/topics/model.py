@@ -1,7 +1,7 @@
 """What SS3M and MC3M share: the course of a fit, the phenotypes, and a record's topic proportions."""
 
 from collections.abc import Collection
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,7 +16,7 @@ from phenomix.models.estimator import Estimator, thread_count
 from phenomix.models.source_check import check_cohort, describe_sources, unmeasured_sources
 from phenomix.models.store import UNSTORED
 from phenomix.models.topics.bags import Bags, normalised, require_cohort, require_tokens, source_sizes
-from phenomix.models.topics.chains import Chains, State, run_chains
+from phenomix.models.topics.chains import Chains, Sampler, State, run_chains
 from phenomix.models.topics.checkpoint import Checkpoint, Folder
 from phenomix.models.topics.guidance import Guidance, Labels
 from phenomix.records.cohort import Cohort
@@ -24,7 +24,7 @@ from phenomix.records.labels import read_seeds
 from phenomix.text.reader import PLAIN, Reader
 
 ITERATIONS = 20  # Passes over a new record. A fixed number keeps each patient's result independent of the others.
-TOKENS_A_THREAD = 10_000  # A thread has tables of its own to merge, which less work than about this does not repay.
+TOKENS_A_THREAD = 10_000  # With less work than about this, threads spend their time waiting for one another.
 MAX_THREADS = 1024  # The kernel's limit.
 
 
@@ -34,7 +34,7 @@ class Procedure(Protocol):
     token_prior: Any
 
     def start(self, rng: np.random.Generator) -> State: ...
-    def sampler(self, state: State, seed: int) -> Any: ...
+    def sampler(self, state: State, seed: int) -> Sampler: ...
 
 
 class MixedMembership(Estimator):
@@ -73,7 +73,7 @@ class MixedMembership(Estimator):
         }
 
     def transform(self, cohort: Cohort) -> pd.DataFrame:
-        """Patients by phenotypes: the topic proportions, or how much of each record each phenotype accounts for."""
+        """Give the proportion of each patient's record (rows) that each phenotype (columns) accounts for."""
         return pd.DataFrame(self.topic_proportions(self.bags(cohort)), cohort.patients, self.names_)
 
     def bags(self, cohort: Cohort) -> Bags:
@@ -112,6 +112,7 @@ class MixedMembership(Estimator):
         seeds: Source | None,
         checkpoint: Folder,
         vocabulary: pd.DataFrame | None = None,
+        bags: Bags | None = None,
     ) -> None:
         self.check_parameters()
         require_cohort(cohort)
@@ -119,14 +120,15 @@ class MixedMembership(Estimator):
             cohort = cohort.learn(() if seeds is None else read_seeds(seeds)["token"])
             vocabulary = cohort.vocabulary(self.coded)
         require_tokens(vocabulary)
-        bags = Bags.of(cohort, vocabulary)
+        if bags is None:
+            bags = Bags.of(cohort, vocabulary)
         self._sample(bags, Guidance.read(cohort, vocabulary, labels, seeds), checkpoint)
         self.vocabulary_, self.sources_ = vocabulary, describe_sources(cohort, vocabulary)
         self.reader_json_ = cohort.reader.to_json()
 
     def _sample(self, bags: Bags, guidance: Guidance, checkpoint: Folder) -> None:
         """Run the chains and keep what they found."""
-        self._check_job(bags, guidance)
+        self.check_job(bags, guidance)
         conditions, guidance = guidance.conditions, guidance.sorted()
 
         procedure = self._procedure(bags, guidance)
@@ -147,7 +149,7 @@ class MixedMembership(Estimator):
         def start(chain: int) -> State:
             return procedure.start(np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=(chain, 0))))
 
-        def sampler_at(state: State, chain: int) -> Any:
+        def sampler_at(state: State, chain: int) -> Sampler:
             seed = np.random.SeedSequence(entropy, spawn_key=(chain, 1)).generate_state(1, np.uint64)[0]
             return procedure.sampler(state, int(seed))
 
@@ -157,7 +159,8 @@ class MixedMembership(Estimator):
         known = guidance.labels.to_numpy(), guidance.seeds, guidance.guesses
         shape = self.n_chains, self.n_sweeps, counts.shape[1], self.n_phenotypes
         saved = Checkpoint(checkpoint, [settings, entropy, *data, *known])
-        return run_chains(start, sampler_at, shape, saved, self.progress)
+        run = partial(run_chains, start, sampler_at, shape, saved.within("chains"), self.progress)
+        return Chains(**saved.step("chains", lambda: vars(run())))
 
     def _summarise(self, guidance: Guidance, chains: Chains) -> None:
         """Keep `share_prior_`, the traces, and whatever else is particular to the model."""
@@ -181,7 +184,8 @@ class MixedMembership(Estimator):
         if self.random_state is not None:
             self._require_between("random_state", 0, 2**64)
 
-    def _check_job(self, bags: Bags, guidance: Guidance) -> None:
+    def check_job(self, bags: Bags, guidance: Guidance) -> None:
+        """Refuse a fit that is past a limit, or would not fit in memory."""
         n_patients, n_tokens = bags.counts.shape
         if bags.lengths.sum() > _kernel.MAX_COHORT_LENGTH:
             raise InputError(f"A fit takes at most {_kernel.MAX_COHORT_LENGTH:,} tokens. Fit on a sample of patients.")
@@ -190,9 +194,9 @@ class MixedMembership(Estimator):
                 f"There are {len(guidance.conditions)} conditions but only {self.n_phenotypes} phenotypes. "
                 "Raise n_phenotypes."
             )
-        # Bytes a phenotype: the tables of the kernel and of its start, each thread's counts, and the chains' results.
+        # Bytes a phenotype: the tables of the kernel and of its start, and the chains' results.
         # The kernel pads its rows to a whole vector, which adds up to 15 phenotypes.
-        per_token = 44 + 4 * self._threads(bags) + 12 * self.n_chains
+        per_token = 48 + 12 * self.n_chains
         per_phenotype = 24 * n_patients + per_token * n_tokens + 48 * self.n_chains * self.n_sweeps
         require_memory(
             per_phenotype * (self.n_phenotypes + 15) + self._bytes_a_token() * float(bags.lengths.sum()),

@@ -1,7 +1,7 @@
-"""The semi-supervised mixed membership model of Rodriguez and Perotte (2019). docs/ss3m.md has the mathematics."""
+"""The semi-supervised mixed membership model of Rodriguez and Perotte (2019). See docs/methods/ss3m.md."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +23,14 @@ from phenomix.records.cohort import CODED, Cohort
 
 @dataclass(eq=False, repr=False)
 class SS3M(MixedMembership):
-    """Learns a phenotype for each labelled or seeded condition, and unlabelled ones up to `n_phenotypes` in all."""
+    """The semi-supervised mixed membership model of Rodriguez and Perotte (2019).
+
+    It learns a phenotype for each labelled or seeded condition, and unlabelled ones up to `n_phenotypes` in all.
+    docs/methods/ss3m.md explains the settings.
+
+    After `fit`, `phenotypes_` has a table of phenotypes by tokens for each source, `trace_` a row for each chain and
+    sweep, and `convergence_` the R-hat and effective sample size of what was traced.
+    """
 
     n_phenotypes: int = 80
     n_sweeps: int = 500
@@ -32,7 +39,7 @@ class SS3M(MixedMembership):
     prevalence_prior: tuple[float, float] = Priors()[:2]
     active_prior: tuple[float, float] = Priors()[2:4]
     inactive_prior: tuple[float, float] = Priors()[4:]
-    # These two were chosen on the validation patients of eicu and ohsumed. docs/ss3m.md says what they do.
+    # These two were chosen on the validation patients of eicu and ohsumed. docs/methods/ss3m.md says what they do.
     token_prior: float = 0.1
     anchor: float = 0.3
     procedure: str = "blocked"
@@ -44,7 +51,7 @@ class SS3M(MixedMembership):
 
     @classmethod
     def published(cls, n_phenotypes: int = 80, *settings: Any, token_prior: float = 0.01, **named: Any) -> Self:
-        """The paper's procedure, step for step."""
+        """Make a model that follows the paper's procedure, step for step."""
         return cls(n_phenotypes, *settings, token_prior=token_prior, procedure="published", **named)
 
     def fit(
@@ -56,26 +63,19 @@ class SS3M(MixedMembership):
         *,
         keep_checkpoint: bool = False,
         vocabulary: pd.DataFrame | None = None,
+        bags: Bags | None = None,
     ) -> Self:
-        """`labels` holds 1, 0 or NA by patient and condition. `vocabulary` defaults to `cohort.vocabulary(coded)`.
+        """Learn the phenotypes. `labels` holds 1, 0 or NA by patient and condition, and `seeds` has `condition, token`.
 
-        With a `checkpoint` folder, a broken fit resumes. A caller that has more to do can ask to `keep_checkpoint`.
+        With a `checkpoint` folder, a fit that is cut off resumes. A caller that has more to do can ask to
+        `keep_checkpoint`. `vocabulary` defaults to `cohort.vocabulary(coded)`, and `bags` to the cohort's counts of it.
         """
         if seeds is not None and self.procedure == "published":
             raise InputError("The paper's procedure takes no seeds. Use SS3M() or Phenotyper().")
-        self._fit(cohort, labels, seeds, checkpoint, vocabulary)
+        self._fit(cohort, labels, seeds, checkpoint, vocabulary, bags)
         if not keep_checkpoint:
             remove_checkpoints(checkpoint)
         return self
-
-    def refit(self, bags: Bags, guidance: Guidance, **changes: Any) -> Self:
-        """A new model with these `changes` to its parameters, fitted to counts that are in this one's vocabulary."""
-        self._require_fitted()
-        other = replace(self, **changes)
-        other.check_parameters()
-        other._sample(bags, guidance, None)
-        other.vocabulary_, other.sources_, other.reader_json_ = self.vocabulary_, self.sources_, self.reader_json_
-        return other
 
     def _summarise(self, guidance: Guidance, chains: Chains) -> None:
         self.labels_digest_ = guidance.digest()
@@ -92,7 +92,7 @@ class SS3M(MixedMembership):
         self._record(traces, chains.kept)
 
     def predict_proba(self, cohort: Cohort, conditions: Sequence[str] | None = None) -> pd.DataFrame:
-        """Patients by conditions. These scores rank well but are not calibrated: `Phenotyper`'s are."""
+        """Score each patient (rows) for each condition (columns). The scores rank well, but are not calibrated."""
         bags, n = self.bags(cohort), len(self.conditions_)
         conditions = self.conditions_ if conditions is None else list(conditions)
         if unknown := [name for name in conditions if name not in self.conditions_]:
@@ -132,4 +132,4 @@ class SS3M(MixedMembership):
                 raise InputError(f"{name} must be two numbers from 1e-8 to 1e6, not {getattr(self, name)!r}.")
 
     def _bytes_a_token(self) -> int:
-        return 8 if self.procedure == "published" else 0
+        return 12 if self.procedure == "published" else 6
