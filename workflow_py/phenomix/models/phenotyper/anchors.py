@@ -17,7 +17,7 @@ from scipy.sparse import csc_array, csr_array
 from phenomix import _kernel
 from phenomix.models import tfidf
 from phenomix.models.phenotyper.classifier import dense
-from phenomix.models.phenotyper.features import TINY, is_largest, log_enrichment, standard
+from phenomix.models.phenotyper.features import TINY, column_dots, is_largest, log_enrichment, standard
 from phenomix.models.phenotyper.learners.base import Task, enriched_weights, soft_labels
 
 CONTEXT_TOKENS = 1000  # For each condition, to keep a model small. With 300, ohsumed lost 0.003 of AUROC.
@@ -60,7 +60,7 @@ class Association(NamedTuple):
 def beyond_length(columns: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Standardised columns, less their regression on the same columns of `lengths`."""
     columns, lengths = standard(columns), standard(lengths)
-    return columns - lengths * (lengths * columns).mean(axis=0)
+    return columns - lengths * (column_dots(lengths, columns) / len(columns))
 
 
 def held_out(

@@ -149,7 +149,14 @@ def is_largest(values: np.ndarray, most: int) -> np.ndarray:
 
 def standard(columns: np.ndarray) -> np.ndarray:
     """Mean 0 and variance 1. A column whose spread is only single precision's rounding stays near 0."""
-    return (columns - columns.mean(axis=0)) / (columns.std(axis=0) + 1e-6)
+    centred = columns - columns.mean(axis=0)
+    centred /= np.sqrt(column_dots(centred, centred) / len(centred)) + 1e-6
+    return centred
+
+
+def column_dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The dot product of each column of `a` with the same column of `b`."""
+    return np.einsum("i...,i...->...", a, b)
 
 
 def _with_short_indices(counts: csr_array) -> csr_array:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from phenomix import _kernel
-from phenomix.models.phenotyper.features import TINY
+from phenomix.models.phenotyper.features import TINY, column_dots
 from phenomix.models.phenotyper.special import expit, logit
 
 MAX_STEPS = 30
@@ -38,16 +38,18 @@ def fit_logistic(
 
         gradient = _kernel.transposed_product(features, residual) + v
         natural = covariance(gradient)
-        momentum = np.maximum(_dot(gradient - last, natural), 0) / np.where(size > 0, size, np.inf)  # Polak-Ribiere
-        size, last = _dot(gradient, natural), gradient
+        momentum = np.maximum(column_dots(gradient - last, natural), 0) / np.where(
+            size > 0, size, np.inf
+        )  # Polak-Ribiere
+        size, last = column_dots(gradient, natural), gradient
         first = np.maximum(first, size)
         if (size <= TOLERANCE * first).all():
             break
         dw, dv = momentum * dw - natural, momentum * dv - gradient
 
         change = _kernel.product(features, dw)
-        change -= _dot(curvature, change) / total
-        step = _line_search(log_odds, change, outcomes, weights, (_dot(dw, v), _dot(dw, dv)))
+        change -= column_dots(curvature, change) / total
+        step = _line_search(log_odds, change, outcomes, weights, (column_dots(dw, v), column_dots(dw, dv)))
         w += step * dw
         v += step * dv
         log_odds += step * change
@@ -63,13 +65,9 @@ def _line_search(
     high = np.full_like(slope, np.inf)
     for _ in range(3):
         p = expit(log_odds + step * change)
-        first = _dot(weights * (p - outcomes), change) + slope + step * bend
-        second = _dot(weights * p * (1 - p), change**2) + bend + TINY
+        first = column_dots(weights * (p - outcomes), change) + slope + step * bend
+        second = column_dots(weights * p * (1 - p), change**2) + bend + TINY
         low, high = np.where(first < 0, step, low), np.where(first > 0, step, high)
         step = step - first / second
         step = np.where((low <= step) & (step <= high), step, (low + high) / 2)
     return step
-
-
-def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->j", a, b)

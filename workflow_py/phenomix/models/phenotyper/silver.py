@@ -21,7 +21,7 @@ from phenomix.models.phenotyper.anchors import (
     regression_weights,
 )
 from phenomix.models.phenotyper.classifier import dense
-from phenomix.models.phenotyper.features import standard
+from phenomix.models.phenotyper.features import column_dots, standard
 from phenomix.models.phenotyper.learners import encoder
 from phenomix.models.phenotyper.learners.base import Task
 from phenomix.models.phenotyper.learners.keyword_context import CONTEXT, REGRESSION, anchor_of
@@ -131,7 +131,8 @@ def _from_name(task: Task, scores: Mapping[str, np.ndarray]) -> Silver:
     if ENCODER in scores:
         silver.weights[ENCODER][encoded] = NAME_WEIGHT
         score = np.where(encoded, scores[ENCODER], score)
-    skewness = np.mean(standard(np.sinh(score, dtype=float)) ** 3, axis=0)
+    z = standard(np.sinh(score, dtype=float))
+    skewness = column_dots(z**2, z) / len(z)
     silver.log_odds[:] = -2 * np.arcsinh(skewness / 2) + np.where(encoded, -NAME_BIAS, SPELLING_BIAS)
     silver.sd[:] = np.where(encoded, NAME_SD, SPELLING_SD)
     # Some token is always the nearest to a name, even to that of a disease which nobody here has.
