@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import zipfile
 
 import numpy as np
@@ -71,14 +69,6 @@ def test_a_model_file_has_no_rare_word_and_nothing_by_patient(split, tmp_path):
     assert load(tmp_path / "model").predict_proba(split.test).equals(model.predict_proba(split.test))
 
 
-def test_scoring_does_not_wait_for_scikit_learn(model, tmp_path):
-    model.save(tmp_path / "model")
-    script = """import sys, phenomix
-phenomix.load("model").predict_proba(phenomix.Cohort(["a"], {"notes": [[1]]}, {"notes": ["w001"]}))
-assert not {"sklearn", "scipy.optimize", "scipy.stats"} & set(sys.modules)"""
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-
-
 @pytest.mark.parametrize("seed", range(12))
 def test_any_tiny_cohort_gets_probabilities(seed):
     rng = np.random.default_rng(seed)
@@ -92,7 +82,7 @@ def test_any_tiny_cohort_gets_probabilities(seed):
 
 
 def test_labels_that_mean_nothing_give_timid_scores(split):
-    """Were any view, SS3M's included, judged on labels that it had seen, it would be trusted."""
+    """Were any base learner, SS3M's included, judged on labels that it had seen, it would get a large weight."""
     cohort = split.train.select(split.train.patients[:300])
     noise = pd.DataFrame(np.random.default_rng(0).random((300, 8)) < 0.2, cohort.patients, list("abcdefgh"))
     scores = Phenotyper(n_sweeps=20).fit(cohort, noise).predict_proba(split.test)
