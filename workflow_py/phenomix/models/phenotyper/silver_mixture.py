@@ -13,6 +13,7 @@ Where neither does, the priors decide, and the posterior is as wide as they are.
 chosen on the cohorts and simulations that docs/results/no-labels.md names.
 """
 
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -54,7 +55,8 @@ class Parameters(NamedTuple):
 
     @classmethod
     def of(cls, points: np.ndarray) -> Self:
-        return cls(*np.split(np.atleast_2d(points), [1, 2, 3, 5, 7, 9], axis=1))
+        rows = np.atleast_2d(points)
+        return cls(*(rows[:, start:stop] for start, stop in pairwise([0, 1, 2, 3, 5, 7, 9, 11])))
 
 
 class Records(NamedTuple):
@@ -81,6 +83,15 @@ class Mixture(NamedTuple):
     sensitivity: float  # The chance that a case of average length has a seed.
 
 
+class Expansion(NamedTuple):
+    """The log posterior about a point, to second order."""
+
+    point: np.ndarray
+    log_density: float
+    gradient: np.ndarray
+    information: np.ndarray
+
+
 def fit_mixture(patients: Records) -> Mixture:
     patients = patients._replace(lengths=patients.lengths - np.average(patients.lengths, weights=patients.sizes))
     cells = _pooled(patients)
@@ -101,48 +112,44 @@ class Posterior:
 
     def laplace(self, patients: Records) -> Mixture:
         """The estimates at the highest mode, and the prevalence's SD by the delta method."""
-        mode = max((self.mode(_start(self.cells, share)) for share in STARTS), key=self.log_density)
-        nearby = _logit_prevalence(Parameters.of(_neighbours(mode)), self.cells)
+        modes = (self.mode(_start(self.cells, share)) for share in STARTS)
+        mode = max(modes, key=lambda each: each.log_density)
+        nearby = _logit_prevalence(Parameters.of(_neighbours(mode.point)), self.cells)
         gradient = (nearby[1:] - nearby[0]) / DIFFERENCE
-        variance = gradient @ np.linalg.solve(self.derivatives(mode)[1], gradient)
+        variance = gradient @ np.linalg.solve(mode.information, gradient)
 
-        parameters = Parameters.of(mode)
+        parameters = Parameters.of(mode.point)
         controls, cases = _log_joint(parameters, patients, self.dependence)
         sensitivity = expit(_logit_sensitivity(parameters)).item()
         return Mixture(expit(cases - controls)[0], nearby[0], np.sqrt(variance), sensitivity)
 
-    def terms(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each point, the log likelihood of each cell and the standard normal residual of each prior."""
-        parameters = Parameters.of(points)
-        likelihoods = np.logaddexp(*_log_joint(parameters, self.cells, self.dependence))
-        return likelihoods, _prior_residuals(parameters, self.cells)
-
-    def log_density(self, point: np.ndarray) -> float:
-        likelihoods, residuals = self.terms(point)
-        return likelihoods[0] @ self.weights - residuals[0] @ residuals[0] / 2
-
-    def derivatives(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The gradient, and the information as the outer product of the scores (Berndt, Hall, Hall, Hausman 1974)."""
-        likelihoods, residuals = self.terms(_neighbours(point))
+    def expansion(self, point: np.ndarray) -> Expansion:
+        """The information is the outer product of the scores (Berndt, Hall, Hall and Hausman 1974)."""
+        parameters = Parameters.of(_neighbours(point))
+        likelihoods = np.logaddexp(*_log_joint(parameters, self.cells, self.dependence))  # Points by cells.
+        residuals = _prior_residuals(parameters, self.cells)
         scores, jacobian = ((values[1:] - values[0]) / DIFFERENCE for values in (likelihoods, residuals))
-        information = (scores * self.weights) @ scores.T + jacobian @ jacobian.T
-        return scores @ self.weights - jacobian @ residuals[0], information + 0.01 * np.eye(len(point))
+        return Expansion(
+            point,
+            log_density=likelihoods[0] @ self.weights - residuals[0] @ residuals[0] / 2,
+            gradient=scores @ self.weights - jacobian @ residuals[0],
+            information=(scores * self.weights) @ scores.T + jacobian @ jacobian.T + 0.01 * np.eye(len(point)),
+        )
 
-    def mode(self, point: np.ndarray) -> np.ndarray:
+    def mode(self, start: np.ndarray) -> Expansion:
         """Fisher scoring, with steps of at most 1 that are halved until they gain."""
-        height = self.log_density(point)
+        here = self.expansion(start)
         for _ in range(MAX_ITERATIONS):
-            gradient, information = self.derivatives(point)
-            step = np.linalg.solve(information, gradient)
+            step = np.linalg.solve(here.information, here.gradient)
             step /= max(1, np.abs(step).max())
-            while not (gain := self.log_density(point + step) - height) > 0:
+            while not (there := self.expansion(here.point + step)).log_density > here.log_density:
                 step /= 2
                 if not np.abs(step).max() > DIFFERENCE:
-                    return point
-            point, height = point + step, height + gain
-            if gain < TOLERANCE:
-                break
-        return point
+                    return here
+            if there.log_density - here.log_density < TOLERANCE:
+                return there
+            here = there
+        return here
 
 
 def hurdle_log_pmf(counts: np.ndarray, log_mean: np.ndarray, log_shape: np.ndarray, shift: np.ndarray) -> np.ndarray:
