@@ -1,9 +1,14 @@
+import signal
+import threading
+
 import pandas as pd
 import pytest
 from click.testing import CliRunner
 
 from phenomix import Cohort, InputError
 from phenomix.cli.main import main
+from phenomix.records.database import connect
+from phenomix.sources.scan import Scan
 
 
 @pytest.fixture
@@ -83,3 +88,20 @@ def test_a_patient_without_words_stays_and_counts_that_overflow_are_refused(run,
     write("in/events.csv", f"{events}a,labs,urate,,2000000000\n")
     with pytest.raises(InputError, match="add up to over"):
         run("events", folder)
+
+
+def test_notes_of_one_time_keep_their_order_however_the_query_returns_them(run, write, monkeypatch):
+    def reversed_query(scan, feed, query=Scan._query):
+        sql, steps = query(scan, feed)
+        return f"{sql} ORDER BY _row DESC", steps
+
+    monkeypatch.setattr(Scan, "_query", reversed_query)
+    folder = write("in/note.csv", "person_id,note_text\n1,seen first\n1,admitted next\n").parent
+    write("in/drug_exposure.csv", "person_id,drug_concept_id\n1,5\n")
+    assert run("omop", folder).cohort().notes_of("1")["text"].tolist() == ["seen first", "admitted next"]
+
+
+def test_ctrl_c_in_a_query_is_an_interrupt(tmp_path):
+    with pytest.raises(KeyboardInterrupt), connect(tmp_path, 1) as db:
+        threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
+        db.sql("SELECT sum(hash(i)) FROM range(10_000_000_000) t(i)").fetchall()

@@ -45,6 +45,10 @@ def connect(scratch: Path, threads: int, megabytes: int = MEGABYTES) -> Iterator
         if "temp_directory" in str(error) or "offload" in str(error):  # It has no room to spill.
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error
         raise MemoryError from error
+    except RuntimeError as error:
+        if "Query interrupted" in str(error):  # DuckDB's form of Ctrl-C.
+            raise KeyboardInterrupt from None
+        raise
     except duckdb.IOException as error:
         for number in NO_ROOM:  # With its number, whoever owns the folder can say which is full.
             if os.strerror(number) in str(error):

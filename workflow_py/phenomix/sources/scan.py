@@ -24,6 +24,7 @@ from phenomix.sources.tables import raw_chunks
 
 UNKNOWN_PATIENT = "of a patient who is not in the table of patients"
 UNFINISHED = "of an admission that ends after the index date"
+BATCH_ROWS = 1 << 15  # Of a query's result. Larger buffers come fresh from the system each time, which is slower.
 FLAG_TYPE = f"ENUM {FLAGS}"
 
 
@@ -82,14 +83,15 @@ class Scan:
         chunks = read_ahead(self._chunks(feed), self.threads if isinstance(feed.files[0], Path) else 1)
         for chunk in progress(f"Reading {feed.table}", chunks, unit="blocks"):
             dated = dated or any(chunk[name].null_count < len(chunk) for name in times)
-            self.db.register("chunk", chunk)
-            rows = self.db.sql(query).to_arrow_table()
+            self.db.register("chunk", chunk.append_column("_row", [np.arange(len(chunk), dtype=np.int32)]))
+            rows = self.db.sql(query).to_arrow_table(BATCH_ROWS)
             step = rows["step"].to_numpy()
             tally.update(dict(enumerate(np.bincount(step).tolist())))
             kept = rows if (step == len(steps)).all() else rows.filter(step == len(steps))
             written = np.asarray(kept["text"].is_valid())
             if written.any() and self.keep_notes is not None:
-                self.keep_notes(kept.select(["patient", "text", "time"]).filter(written))
+                # DuckDB's threads shuffle the rows, and notes of one time are kept in the order in which they come.
+                self.keep_notes(kept.select(["_row", "patient", "text", "time"]).filter(written).sort_by("_row"))
             self._count_codes(feed, kept.filter(~written) if written.any() else kept)
         if tally[0] and tally[0] == tally.total():
             raise InputError(f"No row of {feed.table} has an id from the table of patients. Check both tables' ids.")
@@ -155,7 +157,7 @@ class Scan:
         contents |= {"value": f"try_cast({feed.value} AS FLOAT)"}
         if_kept = ", ".join(f"if(_step = {len(steps)}, {sql}, NULL) AS {name}" for name, sql in contents.items())
         query = f"""
-            SELECT _step AS step, _patient AS patient, _time AS time, _unfinished AS unfinished, _late AS late,
+            SELECT _row, _step AS step, _patient AS patient, _time AS time, _unfinished AS unfinished, _late AS late,
                 {if_kept} FROM ({placed}) chunk"""
         return query, list(steps)
 
