@@ -127,3 +127,14 @@ def test_related_warnings_are_merged_with_one_remedy(cohorts):
     checks = LatentClassModel(**cohort.columns, plain=True).fit(cohort.table).checks_.query("check == 'independence'")
     [finding] = findings(checks)
     assert finding["message"].count("are correlated") == len(checks) > 1 and finding["message"].count("Merge") == 1
+
+
+def test_a_large_table_with_a_loading_for_each_column_needs_no_hmc():
+    rng, n = np.random.default_rng(0), 400_000
+    case, effect = rng.random((n, 1)) < 0.2, rng.normal(size=(n, 1))
+    codes = pd.DataFrame(2.5 * case - 1.5 + np.linspace(0, 0.9, 8) * effect > rng.normal(size=(n, 8))).add_prefix("c")
+    patterns = codes.value_counts().reset_index()
+    model = LatentClassModel(indicators=list(codes)).fit(patterns, sample_weight="count")
+    assert "a loading on the random effect for each column" in model.extensions_
+    assert model.method_ == "vb" and model.diagnostics_["importance_efficiency"] > 0.6
+    assert model.summary_.loc[0, "lower"] < case.mean() < model.summary_.loc[0, "upper"]

@@ -37,7 +37,13 @@ class Specification:
         self.design, self.n_classes, layout = design, design.n_classes, Layout()
         # For each class but the first: the intercept, then the covariates' effects.
         self.membership = layout.take(("membership",), design.n_classes - 1, 1 + len(design.phenotype))
-        self.loading = layout.take(("loading",), design.n_classes * design.has(RANDOM_EFFECT), start=START_LOADING)
+        # The first class's common loading, then the others' differences from it. A large table fixes the differences
+        # far more closely than the bounded first, so the loadings themselves would lie on a narrow, curved ridge.
+        has_effect = design.has(RANDOM_EFFECT)
+        self.loading = np.r_[
+            layout.take(("loading",), int(has_effect), start=START_LOADING),
+            layout.take(("loading_difference",), (design.n_classes - 1) * has_effect),
+        ]
         parents = _parents(design)
         self.components = [
             COMPONENTS[part.kind](row, design, parents[row], layout, self.loading)
@@ -70,10 +76,10 @@ class Specification:
             variable = "*" if self.n_classes == 2 else f"*:{of_class}"
             yield from effects(design, "covariate_effect", variable, design.phenotype, slots[1:])
         for k, slot in enumerate(self.loading.tolist()):
-            yield Quantity("loading", design.class_names[k], "identity", {slot: 1}, default=None if k else LOADING)
+            weights, of_class = {int(self.loading[0]): 1.0, slot: 1.0}, design.class_names[k]
+            yield Quantity("loading", of_class, "identity", weights, default=None if k else LOADING)
             if k:
-                difference = {int(self.loading[0]): -1.0, slot: 1.0}
-                yield hidden(difference, Density.normal(0, LOADING_SPREAD), "loading_difference", design.class_names[k])
+                yield hidden({slot: 1}, Density.normal(0, LOADING_SPREAD), "loading_difference", of_class)
         for component in self.components:
             yield from component.quantities()
 
@@ -107,7 +113,7 @@ class Specification:
         theta = theta.copy()
         permute_contrasts(theta, self.membership, order)
         if len(self.loading):
-            theta[:, self.loading] = theta[:, self.loading[order]]
+            theta[:, self.loading[0]] += permute_contrasts(theta, self.loading[1:], order)
         for component in self.components:
             if component.part.kind != "known":
                 component.permute(theta, order)

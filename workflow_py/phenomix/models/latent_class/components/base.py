@@ -39,7 +39,7 @@ class Component:
     LOCATION: ClassVar[str]  # The block that mostly tells the classes apart.
 
     def __init__(self, row: int, design: LatentDesign, parents: Sequence[int], layout: Layout, common: np.ndarray):
-        """`row` is its place among the design's parts. `common` holds the places of each class's common loading."""
+        """`row` is its place among the design's parts. `common` is the specification's `loading`."""
         self.row, self.design, self.parents, self.common, self._layout = row, design, list(parents), common, layout
         self.part: LatentPart = design.parts[row]
         self.column, self.n_classes = self.part.column, design.n_classes
@@ -122,12 +122,12 @@ class Component:
     def _loading_quantities(self) -> Iterator[Quantity]:
         """A column's loading is the common one in each class plus one deviation, which is zero unless it is freed."""
         own, common = self.blocks["loading"].tolist(), self.common.tolist()
-        deviations = [{own[k]: 1.0} | ({common[k]: -1.0} if self.follows_common else {}) for k in range(self.n_classes)]
         by_column = self.design.has(LOADINGS)
         spread = Density.normal(0, LOADING_SD if self.n_classes > 1 else TRAIT_LOADING_SD)
-        yield hidden(deviations[0], spread if by_column else 0.0)
-        for deviation in deviations[1:]:
-            yield hidden(deviation | {slot: -weight for slot, weight in deviations[0].items()}, 0.0)
+        less_common = [{slot: -1.0} if self.follows_common else {} for slot in common]
+        yield hidden({own[0]: 1.0} | less_common[0], spread if by_column else 0.0)
+        for k in range(1, self.n_classes):
+            yield hidden({own[k]: 1.0, own[0]: -1.0} | less_common[k], 0.0)
         if by_column:
             name = "availability_loading" if self.part.kind == "availability" else "column_loading"
             yield Quantity(name, self.column, "identity", {own[0]: 1})
