@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from phenotyper.conftest import simulate
 
@@ -34,6 +35,16 @@ def test_small_rounds_and_the_last_charts(model, n, n_left):
     for seed in range(4):
         sheet = next_charts(model, COHORT, TRUTH[n_left:], n, random_state=seed)
         assert len(sheet) == min(n, n_left) == sheet.index.nunique() and sheet.index.isin(TRUTH.index[:n_left]).all()
+
+
+def test_a_file_of_events_gives_the_picks_of_the_whole_cohort(model, tmp_path, monkeypatch):
+    monkeypatch.setattr("phenomix.charts.acquisition.MOST_CANDIDATES", 200)
+    vocabulary = COHORT.vocabulary()
+    counts = COHORT.matrix(vocabulary).tocoo()
+    events = vocabulary.iloc[counts.col].assign(patient_id=COHORT.patients[counts.row], count=counts.data)
+    events.sample(frac=1, random_state=0).to_csv(tmp_path / "events.csv", index=False)
+    from_file, in_memory = (next_charts(model, cohort, TRUTH[:150]) for cohort in (tmp_path / "events.csv", COHORT))
+    pd.testing.assert_frame_equal(from_file, in_memory)
 
 
 def test_the_first_charts_for_a_new_condition_are_random():

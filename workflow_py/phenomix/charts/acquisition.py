@@ -12,12 +12,14 @@ import numpy as np
 import pandas as pd
 
 from phenomix.charts.optimal_design import covariance, most_informative
+from phenomix.charts.scores import Events
 from phenomix.charts.sheets import blank_sheet
 from phenomix.charts.training import conditions_of, known_labels, labels_for, one_condition, training_patients
 from phenomix.io.errors import InputError
-from phenomix.io.tables import Source
+from phenomix.io.tables import Source, is_in
 from phenomix.models.protocol import Classifier
 from phenomix.records.cohort import Cohort
+from phenomix.records.events import patients_of
 from phenomix.records.labels import Labels, labels_digest, read_patients
 from phenomix.records.sampling import BY_SCORE, RANDOM
 
@@ -35,7 +37,7 @@ LIKELY_CONTROL = 0.2  # A probability under this, or else the lower half of the 
 
 def next_charts(
     model: Any,
-    cohort: Cohort,
+    cohort: Events,
     labels: Labels = None,
     n: int = 20,
     condition: str | None = None,
@@ -44,21 +46,23 @@ def next_charts(
     skip: Sequence[Source] = (),
     random_state: int = 0,
 ) -> pd.DataFrame:
-    """A blank sheet of the `n` charts most worth reading, for one condition or for all of the model's.
+    """Pick the `n` charts most worth reading, for one condition or all of the model's, as a blank sheet.
 
     Its last column records how each chart was drawn. Nobody is offered who is already labelled, outside the training
     part of `split`, or in a table of `skip`. A model with no conditions gives random charts for `condition`.
+    `cohort` may be a file of events, of which only a sample is then held in memory.
     """
     if not 1 <= n <= MOST_CHARTS:
         raise InputError(f"A sheet holds 1 to {MOST_CHARTS:,} charts, not {n:,}. Small rounds teach the model most.")
     trained = isinstance(model, Classifier) and bool(model.conditions_)
     conditions = _conditions(model, condition, trained)
-    given = known_labels(labels, cohort.patients)
-    known = np.column_stack([cohort.patients.isin(labels_for(given, name).dropna().index) for name in conditions])
-    training = training_patients(split, cohort.patients)
-    offered = ~known.all(axis=1) & cohort.patients.isin(training)
+    patients = cohort.patients if isinstance(cohort, Cohort) else patients_of(cohort)
+    given = known_labels(labels, patients)
+    known = np.column_stack([is_in(patients, labels_for(given, name).dropna().index) for name in conditions])
+    training = training_patients(split, patients)
+    offered = ~known.all(axis=1) & is_in(patients, training)
     for table in skip:
-        offered &= ~cohort.patients.isin(read_patients(table, patients=cohort.patients)["patient_id"])
+        offered &= ~is_in(patients, read_patients(table, patients=patients)["patient_id"])
     if not offered.any():
         raise InputError("Every patient is already labelled or set aside, so no chart is left to read.")
     if offered.sum() < n:
@@ -69,19 +73,19 @@ def next_charts(
     rng = np.random.default_rng([random_state, int(known.sum())])
     shuffled = rng.permutation(np.flatnonzero(offered))
     if not trained:
-        return blank_sheet(cohort.patients[shuffled[:n]], conditions, [RANDOM] * n)
-    if labels_digest(given[given.index.isin(training)]) != model.labels_digest_:
+        return blank_sheet(patients[shuffled[:n]], conditions, [RANDOM] * n)
+    if labels_digest(given[is_in(given.index, training)]) != model.labels_digest_:
         log.warning(
             "These are not the labels that the model was fitted on. If a round is left out, its charts may be picked "
             "again. If one is new, fit again first for better picks."
         )
     n_random = _rounded(RANDOM_SHARE * n, rng)
     rows = np.sort(np.r_[shuffled[n_random:MOST_CANDIDATES], np.flatnonzero(known.all(axis=1))[:MOST_CANDIDATES]])
-    candidates = cohort.select(cohort.patients[rows]).read(model.reader_)
+    candidates = _selected(cohort, patients[rows]).read(model.reader_)
     picked = rows[_by_score(model, candidates, conditions, known[rows], n - n_random, rng)]
     designs = pd.Series([RANDOM] * n_random + [BY_SCORE] * len(picked), np.r_[shuffled[:n_random], picked])
     designs = designs.sample(frac=1, random_state=rng)  # So that a row's place says nothing about its score.
-    return blank_sheet(cohort.patients[designs.index], conditions, designs)
+    return blank_sheet(patients[designs.index], conditions, designs)
 
 
 def _conditions(model: Any, condition: str | None, trained: bool) -> list[str]:
@@ -92,6 +96,12 @@ def _conditions(model: Any, condition: str | None, trained: bool) -> list[str]:
     if len(model.conditions_) > MOST_CONDITIONS:
         raise InputError(f"The model has {len(model.conditions_):,} conditions. Name one with --condition.")
     return conditions_of(model)
+
+
+def _selected(events: Events, patients: pd.Index) -> Cohort:
+    if isinstance(events, Cohort):
+        return events.select(patients)
+    return Cohort.from_events(events, dated=False, patients=patients)
 
 
 def _by_score(

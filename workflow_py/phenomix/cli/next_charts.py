@@ -14,7 +14,7 @@ from phenomix.cli import chart_options, fit_options, options
 @click.option("-n", "--charts", type=click.IntRange(min=1), default=20, show_default=True, help="Charts to pick.")
 @click.option("--condition", help="Pick for this condition alone.  [default: all of the model's]")
 @chart_options.split
-@click.option("--skip", type=options.FILE, multiple=True, help="A table of patients never to pick. Can be repeated.")
+@click.option("--skip", type=options.FILE, multiple=True, help="A table of patients never to pick. May be repeated.")
 @options.source_check
 @options.threads
 @options.seed
@@ -34,12 +34,11 @@ def next_charts(
 ) -> None:
     """Pick the charts most worth reading next."""
     from phenomix.charts import acquisition, sheets
-    from phenomix.records.cohort import Cohort
 
     sheets.require_new(output)
-    fitted, cohort = fit_options.scorer(model, threads, source_check), Cohort.from_events(events, dated=False)
+    fitted = fit_options.scorer(model, threads, source_check)
     sheet = acquisition.next_charts(
-        fitted, cohort, labels, charts, condition, split=split, skip=skip, random_state=seed
+        fitted, events, labels, charts, condition, split=split, skip=skip, random_state=seed
     )
     sheets.write_sheet(sheet, output)
     click.echo(
