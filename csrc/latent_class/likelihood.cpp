@@ -2,26 +2,13 @@
 
 #include <numeric>
 
+#include "vector/dispatch.hpp"
 #include "vector/path.hpp"
 
 namespace phenomix::latent_class {
 namespace {
 
 constexpr int kMaxLevels = 100'000;
-
-#if defined(__x86_64__)
-[[gnu::target("avx512f,avx512dq"), gnu::flatten]] void with_avx512(const auto& work) { work(); }
-[[gnu::target("avx2"), gnu::flatten]] void with_avx2(const auto& work) { work(); }
-#endif
-
-// The loops over patients are compiled once for each of the kernel's vector paths, by inlining them into the above.
-void vectorised([[maybe_unused]] std::string_view path, const auto& work) {
-#if defined(__x86_64__)
-  if (path == "avx512") return with_avx512(work);
-  if (path == "avx2") return with_avx2(work);
-#endif
-  work();
-}
 
 bool within(const std::vector<int>& places, std::size_t size) {
   return std::ranges::all_of(places, [&](int place) { return place >= 0 && std::size_t(place) < size; });

@@ -1,4 +1,4 @@
-# A Slurm cluster. The rules estimate each job's threads, memory and time. docs/cluster.md says what to adapt.
+# A Slurm cluster. The rules estimate each job's threads, memory and time. docs/guides/cluster.md says what to adapt.
 executor: slurm
 jobs: 100
 cores: 4096 # For all jobs together. It keeps this machine's cores from capping any job's threads.

@@ -4,6 +4,7 @@ import pytest
 from sklearn.base import clone
 
 from phenomix import InputError, LatentClassModel
+from phenomix.models.latent_class.columns import covariate
 from phenomix.simulate.latent_class import OPTUM_COLUMNS
 
 
@@ -87,3 +88,11 @@ def test_categories_match_however_typed_but_other_words_are_refused(table):
     assert model.predict_proba(typed).equals(model.predict_proba(with_sex("female", "male")))
     with pytest.raises(InputError, match="Spell them as female, male"):
         model.predict_proba(with_sex("w", "m"))
+
+
+@pytest.mark.parametrize("spelling", ["({})", "{}-", "{} mg"])
+def test_measurements_in_an_odd_spelling_are_not_taken_for_categories(spelling):
+    cells = pd.DataFrame({"dose": [spelling.format(n / 7) if n % 3 else str(n) for n in range(90)]})
+    with pytest.raises(InputError, match="dose"):
+        covariate(cells, "dose", None)
+    assert covariate(pd.DataFrame({"age": ["18-44", "45-64", "65+"] * 30}), "age", None).dtype == "category"

@@ -142,9 +142,8 @@ class Displays:
     def _future(self, patient_id: str, phase: str) -> "Future[Display]":
         name = self._name(patient_id, phase)
         with self._lock:
-            self._kept[name] = future = self._kept.pop(name, None) or self._pool.submit(
-                self._prepare, patient_id, phase
-            )
+            future = self._kept.pop(name, None) or self._pool.submit(self._prepare, patient_id, phase)
+            self._kept[name] = future  # Last, as the most recently used.
             while len(self._kept) > CHARTS_KEPT:
                 del self._kept[next(iter(self._kept))]
         return future

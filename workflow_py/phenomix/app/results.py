@@ -28,12 +28,6 @@ def findings(study: Study) -> Findings:
     return Findings.of(Review.read(study.sheet_path()))
 
 
-def estimates(found: Findings) -> pd.DataFrame:
-    """With the keyword rule's beside them, if there is one."""
-    table, rule = found.estimates(), found.review.rule_estimates()
-    return table if rule is None else table.join(rule.add_prefix("rule_"))
-
-
 def extend(study: Study, n: int, rounds: int) -> None:
     """Add `n` charts to a finished validation of so many `rounds`."""
     with study.store.transaction():
@@ -53,7 +47,7 @@ def download(study: Study, cohort: Cohort, name: str) -> Path:
     if name == ANSWERS:
         study.write(name, answers(study))
     elif name == ESTIMATES:
-        study.write(name, estimates(findings(study)))
+        study.write(name, findings(study).beside_rule())
     elif name == COHORT:
         study.write(name, Review.read(study.sheet_path()).select().patients)
     elif name == REPORT:

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 LOCK = "study.lock"
 FIRST_FIT_SECONDS = 35  # From the start. If the first fit takes longer, the review begins with random charts.
+POLL_SECONDS = 0.1
 # A request gives way to the thread that prepares charts at each query, and by default then waits 5 ms for its turn.
 SWITCH_SECONDS = 0.0002
 
@@ -83,7 +84,7 @@ def serve(
         site = Site(study, Desk(study, cohort.patients), Displays(study, Records(cohort)), events, reviewer)
         if process:
             _await_first_fit(study, process, started + FIRST_FIT_SECONDS)
-            threading.Thread(target=_watch, args=(study, process), daemon=True).start()
+            threading.Thread(target=_watch, args=(site, process), daemon=True).start()
         site.look_ahead(reviewer)
         sys.setswitchinterval(SWITCH_SECONDS)
 
@@ -109,15 +110,20 @@ def _await_first_fit(study: Study, process: "subprocess.Popen[bytes]", deadline:
     while not study.store.last_fit()[0] and time.monotonic() < deadline:
         if failure := study.store["failure"] or (process.poll() is not None and "The model could not be fitted."):
             raise InputError(failure)
-        time.sleep(0.1)
+        time.sleep(POLL_SECONDS)
     fit, summary = study.store.last_fit()
     if summary and fit == 1 and not study.words:  # A later warning may quote a word from a chart.
         for warning in summary["warnings"]:
             log.warning("%s", warning)
 
 
-def _watch(study: Study, process: "subprocess.Popen[bytes]") -> None:
+def _watch(site: Site, process: "subprocess.Popen[bytes]") -> None:
+    store = site.study.store
+    while process.poll() is None and not store.last_fit()[0]:
+        time.sleep(POLL_SECONDS)
+    if process.poll() is None:
+        site.look_ahead(site.reviewer)  # The first model has its own picks and marks, so the prepared charts are stale.
     if process.wait():
         failure = "The model's process has stopped, perhaps for lack of memory. Start `phenomix review` again."
-        study.store["failure"] = failure
+        store["failure"] = failure
         log.error("%s Every answer is kept.", failure)

@@ -98,7 +98,10 @@ class Trainer:
 
         self.model.save(self.study.folder / MODEL)
         for name, table in {SEEDS: seeds, CODE_LISTS: lists}.items():
-            (self.study.folder / name).unlink(missing_ok=True) if table is None else self.study.write(name, table)
+            if table is None:
+                (self.study.folder / name).unlink(missing_ok=True)
+            else:
+                self.study.write(name, table)
         n_labels = summary["cases"] + summary["controls"]
         with self.store.transaction():
             earlier = self.store.run(

@@ -221,7 +221,7 @@ def outcome() -> Any:
     if all(chart.verdict == "unsure" for chart in charts):
         return _page("results.html", undecided=True, **about)
     found = results.findings(g.study)
-    return _page("results.html", found=found, estimates=results.estimates(found), names=NAMES, **about)
+    return _page("results.html", found=found, estimates=found.beside_rule(), names=NAMES, **about)
 
 
 @pages.post("/extend")

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from phenomix.charts.keys import ONSET
-from phenomix.charts.training import among, one_condition
+from phenomix.charts.training import one_condition
 from phenomix.io.errors import InputError
-from phenomix.io.tables import Source, dates, key, name_of, read_table, refuse
+from phenomix.io.tables import Source, dates, is_in, key, name_of, read_table, refuse
+from phenomix.models.phenotyper.onset.reviewed import onset_columns
 from phenomix.records.labels import read_patients, require_once
 
 OMOP_PERIODS = ("person_id", "observation_period_start_date", "observation_period_end_date")
@@ -33,8 +34,9 @@ def read_onsets(source: Source, condition: str) -> pd.DataFrame:
 
 def reviewed_onsets(sheet: pd.DataFrame, condition: str, alone: bool) -> pd.Series | None:
     """A reviewer's dates by row: the column `CONDITION onset` or, if the condition is `alone` on the sheet, `onset`."""
-    names = {key(f"{prefix} onset {suffix}") for prefix in (condition, "")[: 1 + alone] for suffix in ("", "date")}
-    return next((dates(sheet, column).dt.normalize() for column in sheet if key(column) in names), None)
+    subjects = (key(condition), "") if alone else (key(condition),)
+    columns = [column for column, subject in onset_columns(sheet).items() if subject in subjects]
+    return dates(sheet, columns[0]).dt.normalize() if columns else None
 
 
 def read_periods(source: Source) -> pd.DataFrame:
@@ -55,12 +57,12 @@ def after_washout(onset: pd.Series, periods: pd.DataFrame, days: int) -> np.ndar
     if dated.empty:
         raise InputError(f"{name_of(periods)} has no period for any of these patients. Give that of their database.")
     incident = (dated["onset"] >= dated["start"] + pd.Timedelta(days=days)) & ~(dated["onset"] > dated["end"])
-    return among(onset.index, dated.loc[incident, "patient_id"])
+    return is_in(onset.index, dated.loc[incident, "patient_id"])
 
 
 def omop_cohort(patients: pd.Index, onset: pd.Series | None, periods: pd.DataFrame, cohort_id: int) -> pd.DataFrame:
     """Each patient belongs while they are observed: from their `onset` on or, with none given, throughout."""
-    periods = periods[among(periods["patient_id"], patients)]
+    periods = periods[is_in(periods["patient_id"], patients)]
     if missing := len(patients) - periods["patient_id"].nunique():
         raise InputError(
             f"{name_of(periods)} has no period for {missing:,} of the cohort's {len(patients):,} patients. "

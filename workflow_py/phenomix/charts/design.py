@@ -37,6 +37,11 @@ def are_probabilities(scores: np.ndarray) -> bool:
     return bool(((scores >= 0) & (scores <= 1)).all())
 
 
+def require_target(ppv: float | None) -> None:
+    if ppv is not None and not 0 < ppv < 1:
+        raise InputError(f"The target PPV must be between 0 and 1, such as 0.8, not {ppv:g}.")
+
+
 def charts_to_prove(ppv: float) -> int:
     """Random charts that show a PPV to be above `ppv` in about 93% of reviews, if it is MARGIN higher."""
     true = min(ppv + MARGIN, 1)

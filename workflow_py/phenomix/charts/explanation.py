@@ -4,11 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from phenomix.charts.scores import Events, batches
+from phenomix.charts.scores import Events
 from phenomix.charts.training import conditions_of, one_condition
 from phenomix.io.errors import InputError
 from phenomix.models.protocol import CalibratedClassifier
-from phenomix.models.source_check import check_cohort
+from phenomix.models.source_check import batches, check_cohort
 from phenomix.records.cohort import Cohort
 
 RARE = "(rare codes)"
@@ -17,7 +17,7 @@ RARE = "(rare codes)"
 def explain(
     model: Any, cohort: Events, patient_id: str, condition: str | None = None, top: int | None = None
 ) -> pd.DataFrame:
-    """`source, token, count, contribution`, from most for to most against. The rows add up to the score's log-odds.
+    """Split a patient's log-odds into rows of `source, token, count, contribution`, from most for to most against.
 
     Rows with no source, which come last, are not tokens: the baseline, the record's length. With `top`, only that
     many tokens are named on each side, and one row sums the others. `cohort` may be an events file, which is streamed.

@@ -74,6 +74,11 @@ class Findings:
             table.at["ppv", "lower"] = min(table.at["ppv", "lower"], self.target)
         return table
 
+    def beside_rule(self, by: pd.Series | None = None, prevalence: float | None = None) -> pd.DataFrame:
+        """`estimates`, with the rule's in columns that start with `rule_` if there is a rule."""
+        table, rule = self.estimates(by, prevalence), self.review.rule_estimates(by, prevalence)
+        return table if rule is None else table.join(rule.add_prefix("rule_"))
+
     def score_estimates(self) -> pd.DataFrame:
         """The accuracy of the score alone, with no chart overruling it: the fair comparison with the rule."""
         if not self.selection:

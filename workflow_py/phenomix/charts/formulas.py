@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 
 from phenomix.charts.groups import categories, holds_numbers, require_same_spelling
-from phenomix.charts.training import among
 from phenomix.io.cells import TRUTH
 from phenomix.io.errors import InputError
-from phenomix.io.tables import Source, booleans, key, measurements, name_of, read_table, refuse
+from phenomix.io.tables import Source, booleans, is_in, key, measurements, name_of, read_table, refuse
 from phenomix.records.labels import require_once
 
 log = logging.getLogger(__name__)
@@ -96,7 +95,7 @@ def _read_columns(source: Source, required: list[str], optional: list[str], pati
     require_same_spelling(table, patients, name_of(table))
     columns = pd.DataFrame({name: _variable(table, name) for name in names}, table.index)
     columns = columns.set_axis(pd.Index(table["patient_id"], dtype=str))
-    scored, complete = among(columns.index, patients), columns.notna().all(axis=1).to_numpy()
+    scored, complete = is_in(columns.index, patients), columns.notna().all(axis=1).to_numpy()
     if not (scored & complete).any():
         raise InputError(f"{name_of(table)}: every row has a blank in a column of the formula.")
     for count, why in (

@@ -5,10 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from phenomix.charts.training import among
 from phenomix.io.cells import MISSING as MISSING_CELLS
 from phenomix.io.errors import InputError
-from phenomix.io.tables import Source, measurements
+from phenomix.io.tables import Source, is_in, measurements
 from phenomix.records.cohort import MIN_PATIENTS
 from phenomix.records.labels import one_spelling, read_patients, require_known, require_once
 
@@ -31,14 +30,20 @@ def read_groups(source: Source, column: str) -> pd.Series:
 
 def categories(table: pd.DataFrame, column: str) -> pd.Series:
     """A column of text with one spelling for each value, and NA where it is missing."""
-    cells = table[column].dropna().str.normalize("NFKC")
-    return one_spelling(cells[~cells.str.lower().isin(MISSING_CELLS)].to_frame(), column).reindex(table.index)
+    return one_spelling(_known(table[column]).to_frame(), column).reindex(table.index)
 
 
 def holds_numbers(table: pd.DataFrame, column: str) -> bool:
     """Whether a column of text is one of numbers, perhaps with a few slips."""
-    cells = table[column].dropna().str.normalize("NFKC").str.lower()
-    return bool(cells[~cells.isin(MISSING_CELLS)].str.fullmatch(NUMBER).astype(float).mean() >= MOSTLY)
+    return bool(_known(table[column]).str.fullmatch(NUMBER, case=False).astype(float).mean() >= MOSTLY)
+
+
+def _known(cells: pd.Series) -> pd.Series:
+    """The cells that do not stand for a missing value, with full-width letters and the like made plain."""
+    cells = cells.dropna()
+    codes, spellings = pd.factorize(cells)
+    plain = pd.Series(spellings.str.normalize("NFKC").take(codes), cells.index, name=cells.name)
+    return plain[~plain.str.lower().isin(MISSING_CELLS)]
 
 
 def as_groups(values: pd.Series, patients: pd.Index) -> pd.Categorical:
@@ -62,17 +67,26 @@ def as_groups(values: pd.Series, patients: pd.Index) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, [*large, SMALL, MISSING]).remove_unused_categories()
 
 
+def rule_flags(flags: pd.Series, patients: pd.Index) -> pd.Series:
+    """Whether a rule flags each of `patients`, all of whom it must cover."""
+    flags = flags.set_axis(flags.index.astype(str))
+    if missing := (own := flags.reindex(patients)).isna().sum():
+        require_same_spelling(pd.DataFrame({"patient_id": flags.index}), patients, "The rule")
+        raise InputError(f"The rule leaves out {missing:,} of the patients. It needs 1 or 0 for every patient.")
+    return own.astype(bool)
+
+
 def require_same_spelling(table: pd.DataFrame, patients: pd.Index, what: str) -> None:
     """A table may hold other patients too, but not these patients under other ids, nor none of them."""
     ids = table["patient_id"]
-    strangers = table[~among(ids, patients)]
+    strangers = table[~is_in(ids, patients)]
     if strangers.empty:
         return
 
     def plain(names: pd.Series | pd.Index) -> pd.Series | pd.Index:
         return names.str.lstrip("0").str.removesuffix(".0").str.casefold()
 
-    respelled = among(plain(strangers["patient_id"]), plain(patients.difference(ids)))
+    respelled = is_in(plain(strangers["patient_id"]), plain(patients.difference(ids)))
     require_known(strangers[respelled], patients, "the validation")
     if len(strangers) == len(table):
         raise InputError(f"{what}: none of the ids is that of a patient in the validation. Use the ids of the events.")

@@ -13,7 +13,7 @@ import pandas as pd
 from phenomix.charts import dating
 from phenomix.charts.accuracy import Classification
 from phenomix.charts.design import are_probabilities, as_probabilities
-from phenomix.charts.groups import as_groups, require_same_spelling
+from phenomix.charts.groups import as_groups, require_same_spelling, rule_flags
 from phenomix.charts.intervals import Tally
 from phenomix.charts.keys import ONSET, key_of, read_key, write_key
 from phenomix.charts.regression import regress
@@ -31,10 +31,11 @@ FilePath = str | PathLike[str]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Review:
-    """One condition's validation. It never changes: `filled` and `extend` give a new one.
+    """One condition's validation sample and its answers. `Validation.draw` and `Review.read` make one.
 
-    `patients` runs from the top score down, with `score`, `stratum`, `place` on the sheet (0 if not drawn), `label`,
-    `unsure` and `training`, and perhaps the flags of the `rule` and the `onset` dates.
+    `threshold` is the score from which a patient is flagged. `patients` runs from the top score down, with `score`,
+    `stratum`, `place` on the sheet (0 if not drawn), `label`, `unsure` and `training`, and perhaps the flags of the
+    `rule` and the `onset` dates. A review never changes: `filled` and `extend` give a new one.
     """
 
     condition: str
@@ -71,12 +72,12 @@ class Review:
 
     @classmethod
     def read(cls, sheet: FilePath, key: FilePath | None = None, condition: str | None = None) -> "Review":
-        """A filled-in sheet, with the key that was written beside it. Name the `condition` if it has several."""
+        """Read a filled-in sheet and the key beside it. Name the `condition` if the sheet has several."""
         reviews = {review.condition: review for review in read_blank(sheet, key)}
         return reviews[one_condition(reviews, condition, name_of(sheet))].filled(sheet, alone=len(reviews) == 1)
 
     def filled(self, sheet: Source, alone: bool = True) -> Self:
-        """This review with the answers on a sheet (yes, no or unsure) in place of any that it had."""
+        """Return this review with the answers on a sheet (yes, no or unsure) in place of any that it had."""
         table, _ = read_answers(sheet, (self.condition,))
         patients, drawn = self.patients, self.patients["place"] > 0
         require_known(table, patients.index[drawn], "the sample that was drawn")
@@ -101,14 +102,11 @@ class Review:
         return review
 
     def with_rule(self, flags: pd.Series, name: str) -> Self:
-        """This review with another rule to measure on the same charts: 1 or 0 for every patient."""
-        if missing := len(self.patients.index.difference(flags.index)):
-            require_same_spelling(pd.DataFrame({"patient_id": flags.index}), self.patients.index, "The rule")
-            raise InputError(f"The rule leaves out {missing:,} of the patients. It needs 1 or 0 for every patient.")
-        return replace(self, patients=self.patients.assign(rule=flags.astype(bool)), rule=name)
+        """Return this review with another rule to measure on the same charts: 1 or 0 for every patient."""
+        return replace(self, patients=self.patients.assign(rule=rule_flags(flags, self.patients.index)), rule=name)
 
     def with_onset(self, onsets: Source) -> Self:
-        """This review with the dates of `phenomix onset` in place of any in the key."""
+        """Return this review with the dates of `phenomix onset` in place of any in the key."""
         dated = dating.read_onsets(onsets, self.condition)
         require_same_spelling(pd.DataFrame({"patient_id": dated.index}), self.patients.index, name_of(onsets))
         return replace(self, patients=self.patients.drop(columns=ONSET, errors="ignore").join(dated))
@@ -132,7 +130,7 @@ class Review:
         return self.sample.tally(self.sample.eligible)
 
     def strata(self) -> pd.DataFrame:
-        """The design and its counts, as a paper's supplement would give them."""
+        """List the strata and their counts, as a paper's supplement would."""
         sample, tally = self.sample, self.tally()
         scores = self.patients["score"][sample.eligible].groupby(sample.stratum[sample.eligible])
         table = scores.agg(lowest="min", highest="max").rename_axis(None)
@@ -145,7 +143,7 @@ class Review:
         return Classification(self.sample, self.patients["score"].to_numpy() >= threshold)
 
     def estimates(self, by: pd.Series | None = None, prevalence: float | None = None) -> pd.DataFrame:
-        """Accuracy at the threshold with 95% intervals, among the patients who were not used in training.
+        """Estimate the accuracy at the threshold, with 95% intervals, among the patients not used in training.
 
         An estimate that the charts cannot support is NaN. `by` gives each patient's group, and the rows are then by
         group and measure. With `prevalence`, PPV and NPV are also restated for a site that has it.
@@ -153,7 +151,7 @@ class Review:
         return self.accuracy_of(self.classification(), by, prevalence)
 
     def rule_estimates(self, by: pd.Series | None = None, prevalence: float | None = None) -> pd.DataFrame | None:
-        """The same for the keyword or code rule, on the same charts. None if there is no rule."""
+        """Give `estimates` for the keyword or code rule, from the same charts, or None if there is no rule."""
         if "rule" not in self.patients:
             return None
         table = self.accuracy_of(Classification(self.sample, self.patients["rule"].to_numpy(bool)), by, prevalence)
@@ -168,15 +166,15 @@ class Review:
         return classification.by_group(as_groups(by, self.patients.index), self.has_probabilities, prevalence)
 
     def onset_errors(self) -> pd.Series | None:
-        """How far, in days, the estimated onsets are from those that the reviewer gave. None without both."""
+        """Say how far, in days, the estimated onsets are from the reviewer's, or None without both."""
         return dating.onset_errors(self.patients, self.sample.weights())
 
     def charts_needed(self) -> int | None:
-        """About how many more charts would support every estimate: 0 if none, and None if no number would."""
+        """Say about how many more charts every estimate needs: 0 if none, and None if no number would do."""
         return self._reported().charts_needed()
 
     def extend(self, n: int | None = None) -> Self:
-        """This review with `n` more charts at the end of its sheet; by default, as many as its estimates need."""
+        """Return this review with `n` more charts at the end of its sheet; by default, as many as it needs."""
         sample, rounds = self.sample, self.plan.rounds
         if sample.reached < rounds[-1]:
             raise InputError(
@@ -198,7 +196,7 @@ class Review:
         return replace(self, patients=self.patients.assign(place=place), plan=plan)
 
     def select(self, ppv: float | None = None, washout: int | None = None, periods: Source | None = None) -> Selection:
-        """The largest cohort whose PPV is above `ppv` with 95% confidence. An InputError if there is none.
+        """Select the largest cohort whose PPV is above `ppv` with 95% confidence, or raise InputError without one.
 
         `ppv` defaults to the draw's target; with neither, the cohort is that of the validated threshold. A `washout`
         keeps those whose onset follows that many days of one of their observation `periods`.
@@ -207,7 +205,7 @@ class Review:
         return select(self, ppv, washout, periods)
 
     def regress(self, table: Source, formula: str) -> pd.DataFrame:
-        """A regression, such as "phenotype ~ exposure + age", that allows for the errors of the scores.
+        """Fit a regression, such as "phenotype ~ exposure + age", that allows for the errors of the scores.
 
         By term: `estimate, lower, upper`, as log-odds if the outcome is 1 or 0. The same columns follow with the
         prefixes `naive_`, for the thresholded score, and `charts_only_`.

@@ -1,6 +1,6 @@
 """What can be validated: a model's scores, computed in batches, or a file of scores or flags."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -9,20 +9,13 @@ from phenomix.charts.training import one_condition
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source, booleans, name_of, numbers, refuse
 from phenomix.models.protocol import CalibratedClassifier, Classifier
-from phenomix.models.source_check import checked_batches
+from phenomix.models.source_check import batches
 from phenomix.records.cohort import Cohort
 from phenomix.records.labels import read_patients, require_once
 
-BATCH = 5000  # Patients scored at a time.
 MOST_NAMED = 6  # Of a rule's keywords, in a sentence.
 
 Events = Cohort | Source
-
-
-def batches(model: Classifier, events: Events, dated: bool = False) -> Iterator[Cohort]:
-    if isinstance(events, Cohort):
-        return iter([events])
-    return checked_batches(model, Cohort.batches(events, BATCH, dated))
 
 
 def model_scores(model: Classifier, events: Events, conditions: Sequence[str]) -> pd.DataFrame:
@@ -37,15 +30,26 @@ def frozen_columns(model: Classifier, events: Events, conditions: Sequence[str])
     dated = [name for name in conditions if name in model.onsets_]
     parts: dict[str, list[pd.DataFrame]] = {name: [] for name in conditions}
     for cohort in batches(model, events, bool(dated)):
-        scores, rule = model.predict_proba(cohort, conditions), model.keyword_rule(cohort, conditions)
+        rule = model.keyword_rule(cohort, conditions)
+        own = _scored(model, cohort, conditions, dated if cohort.timelines else [])
         for name in conditions:
-            part = pd.DataFrame({"score": scores[name], "rule": rule[name]})
-            if name in dated and cohort.timelines:
-                onsets = model.predict_onset(cohort, [name]).set_index("patient_id")
-                part[ONSET] = onsets[["onset", "lower", "upper"]]
-            parts[name].append(part)
+            parts[name].append(own[name].assign(rule=rule[name]))
     columns = {name: pd.concat(own) for name, own in parts.items()}
     return {name: own if own["rule"].any() else own.drop(columns="rule") for name, own in columns.items()}
+
+
+def _scored(
+    model: CalibratedClassifier, cohort: Cohort, conditions: Sequence[str], dated: Sequence[str]
+) -> dict[str, pd.DataFrame]:
+    """Each condition's `score`, with the ONSET columns for those that are `dated`."""
+    tables = {}
+    if undated := [name for name in conditions if name not in dated]:
+        tables |= {name: scores.to_frame("score") for name, scores in model.predict_proba(cohort, undated).items()}
+    if dated:
+        onsets = model.predict_onset(cohort, dated).set_index("patient_id")
+        for name, rows in onsets.groupby("condition"):
+            tables[name] = rows[["probability", "onset", "lower", "upper"]].set_axis(["score", *ONSET], axis="columns")
+    return tables
 
 
 def keyword_rule_in_words(model: Classifier, condition: str) -> str | None:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from phenomix.charts import dating, thresholds
 from phenomix.charts.accuracy import Classification
+from phenomix.charts.design import require_target
 from phenomix.charts.keys import ONSET
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source
@@ -25,9 +26,12 @@ class NoCohortError(InputError):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Selection:
-    """A cohort. If it has a `target`, its PPV is above that with 95% confidence."""
+    """The cohort that `Review.select` gives. If it has a `target`, its PPV is above that with 95% confidence.
 
-    patients: pd.DataFrame  # By id: the score, whether the basis is the "score" or a "chart", and any onset.
+    `patients` has each member's `score`, whether the `basis` is the score or a chart, and any onset.
+    """
+
+    patients: pd.DataFrame
     target: float | None
     threshold: float
     washout: int | None
@@ -44,7 +48,7 @@ class Selection:
         return float(self.estimates().at["ppv", "estimate"])
 
     def estimates(self, by: pd.Series | None = None, prevalence: float | None = None) -> pd.DataFrame:
-        """As `Review.estimates`, for this very cohort among all patients."""
+        """Give `Review.estimates` for this very cohort, among all patients."""
         return self.review.accuracy_of(self.classification, by, prevalence)
 
     def flow(self) -> dict[str, int]:
@@ -68,16 +72,17 @@ class Selection:
         return {step: int(mask.sum()) for step, mask in masks.items()}
 
     def summary(self) -> str:
+        """Describe the cohort in words."""
         flow, confirmed = self.flow(), (self.patients["basis"] == "chart").sum()
         promise = "" if self.target is None else f", with a PPV above {self.target:g} at 95% confidence"
         lines = [
             f"The cohort has {flow['cohort']:,} of the {flow['scored']:,} patients{promise}.",
-            f"{flow['above']:,} patients not used in training {self.review.flagging(self.threshold)}. A chart that was "
-            f"read overrules that, so {confirmed:,} of the cohort are confirmed cases.",
+            f"It holds {confirmed:,} cases that were confirmed by reading their charts, and "
+            f"{flow['cohort'] - confirmed:,} other patients who {self.review.flagging(self.threshold)}.",
         ]
         if self.washout is not None:
             lines.append(
-                f"{flow['washed_out']:,} of those patients were left out, because their onset does not follow "
+                f"{flow['washed_out']:,} more such patients were left out, because their onset does not follow "
                 f"{self.washout:,} days of observation. The sensitivity counts such cases as missed."
             )
         if flow["never_sampled"]:
@@ -90,7 +95,7 @@ class Selection:
     def omop(
         self, observation_period: Source, cohort_definition_id: int = 1, whole_periods: bool = False
     ) -> pd.DataFrame:
-        """An OMOP `cohort` table. Each patient enters at onset, or with `whole_periods` is there throughout."""
+        """Give an OMOP `cohort` table. Each patient enters at onset or, with `whole_periods`, is in it throughout."""
         if whole_periods and self.washout is not None:
             raise InputError("A washout makes an incident cohort, and --whole-periods a prevalent one. Give only one.")
         onset = None if whole_periods else self.patients.get("onset")
@@ -131,8 +136,7 @@ def select(review: "Review", ppv: float | None, washout: int | None, periods: So
 
 def _target(review: "Review", ppv: float | None) -> float | None:
     planned = review.plan.target
-    if ppv is not None and not 0 < ppv < 1:
-        raise InputError(f"The target PPV must be between 0 and 1, such as 0.8, not {ppv:g}.")
+    require_target(ppv)
     if None not in (ppv, planned) and ppv != planned:
         raise InputError(
             f"This sample was drawn to prove a PPV of {planned:g}, and trying {ppv:g} on it too would void the "

@@ -2,18 +2,12 @@
 
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 
 from phenomix.io.errors import InputError
-from phenomix.io.tables import Source, key
+from phenomix.io.tables import Source, is_in, key
 from phenomix.models.protocol import Classifier
 from phenomix.records.labels import Labels, labels_digest, read_labels, read_split
-
-
-def among(ids: pd.Index | pd.Series, others: pd.Index | pd.Series) -> np.ndarray:
-    """`ids.isin(others)`, which on text is many times slower."""
-    return pd.Index(others).unique().get_indexer(ids) >= 0
 
 
 def known_labels(labels: Labels, patients: pd.Index | None = None) -> pd.DataFrame:
@@ -33,16 +27,16 @@ def divide_labels(
     """The labels that the model saw, checked against its digest, and those that the split held out."""
     # The events may be a later extract that lacks some training patients. The digest vouches for their ids.
     known = known_labels(labels)
-    seen = among(known.index, training_patients(split, known.index))
+    seen = is_in(known.index, training_patients(split, known.index))
     if labels_digest(known[seen]) != model.labels_digest_:
         known_labels(labels, patients)  # A spoilt id has a more helpful message.
         raise InputError(
             "These are not the labels that the model was trained on, so its training charts cannot be kept apart. "
             "Give the same --labels (every round) and --split as to fit, unchanged, or fit again."
         )
-    if among(known.index[seen].difference(patients).str.lstrip("0"), patients.str.lstrip("0")).any():
+    if is_in(known.index[seen].difference(patients).str.lstrip("0"), patients.str.lstrip("0")).any():
         known_labels(labels, patients)  # Under another spelling, a training chart could be drawn.
-    return known[seen], known[~seen & among(known.index, patients)]
+    return known[seen], known[~seen & is_in(known.index, patients)]
 
 
 def conditions_of(model: object) -> list[str]:

@@ -10,8 +10,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from phenomix.charts.design import FEWEST_CHARTS, Design, are_probabilities, as_probabilities, design, half_widths
-from phenomix.charts.groups import as_groups
+from phenomix.charts.design import (
+    FEWEST_CHARTS,
+    Design,
+    are_probabilities,
+    as_probabilities,
+    design,
+    half_widths,
+    require_target,
+)
+from phenomix.charts.groups import as_groups, rule_flags
 from phenomix.charts.intervals import MEASURES
 from phenomix.charts.keys import ranked
 from phenomix.charts.regression import expected_influence
@@ -20,8 +28,6 @@ from phenomix.charts.sample import TRAINING, Plan
 from phenomix.charts.scores import Events, frozen_columns, keyword_rule_in_words, read_column
 from phenomix.charts.strata import Chances
 from phenomix.charts.training import (
-    Labels,
-    among,
     conditions_of,
     divide_labels,
     known_labels,
@@ -29,17 +35,18 @@ from phenomix.charts.training import (
     one_condition,
 )
 from phenomix.io.errors import InputError
-from phenomix.io.tables import Source, booleans, name_of
+from phenomix.io.tables import Source, booleans, is_in, name_of
 from phenomix.models.protocol import Classifier, TableModel
-from phenomix.records.labels import read_patients
+from phenomix.records.labels import Labels, read_patients
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False, repr=False)
 class Validation:
-    """Scores by patient id, to be checked against charts. Scores that are not probabilities need a threshold.
+    """Scores that are to be checked against charts. Make one with `of_model`, `of_scores` or `of_rule`.
 
+    `scores` are by patient id, and need a threshold unless they are probabilities.
     `training` holds this condition's labels that shaped the scores. Those patients are never sampled. `extras` are
     further columns for the key: the flags of the `rule`, which is described in words, and the onset dates.
     """
@@ -77,7 +84,7 @@ class Validation:
         condition: str | None = None,
         split: Source | None = None,
     ) -> Self:
-        """A model's scores of a Cohort or a file of events. `labels` and `split` must be those it was fitted with.
+        """Validate a model's scores of a cohort or a file of events. `labels` and `split` must be those of its fit.
 
         For a latent class model, `cohort` is its kind of table.
         """
@@ -92,7 +99,7 @@ class Validation:
         conditions: Sequence[str | None],
         split: Source | None = None,
     ) -> list[Self]:
-        """`of_model` for several conditions, in one pass over the events."""
+        """Do `of_model` for several conditions, in one pass over the events."""
         if isinstance(model, TableModel):
             return [cls._of_table_model(model, cohort, labels, name) for name in conditions]
         choices = conditions_of(model)
@@ -107,7 +114,7 @@ class Validation:
 
     @classmethod
     def of_rule(cls, rule: Source, condition: str | None = None, labels: Labels = None) -> Self:
-        """The 0/1 column `condition` of a table of patients. `labels` are any charts used to write the rule."""
+        """Validate the 0/1 column `condition` of a table. `labels` are any charts that were used to write the rule."""
         flags = read_column(rule, condition, rule=True)
         if not flags.any():
             raise InputError(f"{name_of(rule)}: the rule flags nobody, so it has no PPV. Check {flags.name!r}.")
@@ -115,7 +122,7 @@ class Validation:
 
     @classmethod
     def of_scores(cls, scores: Source, condition: str | None = None, labels: Labels = None) -> Self:
-        """A column of scores from any program. `labels` are any charts that it was trained on."""
+        """Validate a column of scores from any program. `labels` are any charts that it was trained on."""
         return cls._of_column(read_column(scores, condition, rule=False), labels)
 
     @classmethod
@@ -134,15 +141,13 @@ class Validation:
         return cls(model.predict_proba(table).set_axis(ids), name, training)
 
     def with_rule(self, flags: pd.Series, name: str) -> Self:
-        """The same scores with this rule beside them, in place of the model's own: 1 or 0 for every patient."""
-        flags = flags.set_axis(flags.index.astype(str)).reindex(self.scores.index)
-        if missing := flags.isna().sum():
-            raise InputError(f"The rule leaves out {missing:,} of the patients. It needs 1 or 0 for every patient.")
-        extras = self._patients.drop(columns=["score", "label", "unsure", "training"]).assign(rule=flags.astype(bool))
+        """Return the same scores with this rule beside them, in place of the model's: 1 or 0 for every patient."""
+        extras = self._patients.drop(columns=["score", "label", "unsure", "training"])
+        extras["rule"] = rule_flags(flags, self.scores.index)
         return type(self)(self.scores, self.condition, self.training, extras=extras, rule=name)
 
     def plan(self, precision: float, threshold: float | None = None) -> pd.DataFrame:
-        """By measure, the charts needed for an interval that reaches `precision` to either side.
+        """Give the charts that each measure needs for an interval that reaches `precision` to either side.
 
         `expected` trusts the scores. `at_most` holds whatever the charts show; the sensitivity has no such limit
         short of reading everything, and a rule has no scores to trust.
@@ -168,7 +173,7 @@ class Validation:
         return pd.DataFrame(columns, pd.Index(MEASURES, name="measure"), dtype="Int64")
 
     def influence(self, table: Source, formula: str, term: str, threshold: float | None = None) -> pd.Series:
-        """How much each patient's chart matters to one coefficient of `Review.regress`. Pass it to `draw` as `aim`."""
+        """Say how much each chart matters to one coefficient of `Review.regress`. Pass it to `draw` as `aim`."""
         scores = self.scores.to_numpy()
         risk = as_probabilities(scores, scores.mean() if threshold is None else threshold)
         return expected_influence(pd.Series(risk, self.scores.index), table, formula, term)
@@ -202,8 +207,7 @@ class Validation:
 
     def _design(self, n: int, threshold: float | None, ppv: float | None) -> tuple[Design, np.ndarray, float]:
         """The design, the probabilities that guided it, and the threshold on the scale of the scores."""
-        if ppv is not None and not 0 < ppv < 1:
-            raise InputError(f"The target PPV must be between 0 and 1, such as 0.8, not {ppv:g}.")
+        require_target(ppv)
         if are_probabilities(self.scores.to_numpy()):
             plan = design(self._falling, n, threshold if self._can_be_trusted() else 1, ppv)
             return plan, self._falling, plan.threshold
@@ -285,7 +289,7 @@ def _stratify(
 
     ids = first.scores.index
     own_ids = [validation.scores.index[validation._eligible] for validation in validations]
-    eligible = np.any([among(ids, own) for own in own_ids], axis=0)
+    eligible = np.any([is_in(ids, own) for own in own_ids], axis=0)
     pool = ids[eligible]
     chances = Chances.together(
         [

@@ -44,15 +44,18 @@ class Prevalence(click.ParamType):
 labels = click.option("--labels", type=FILE, multiple=True, help="The labels given to fit. Repeat for each round.")
 split = click.option("--split", type=FILE, help="The split given to fit, if there was one.")
 condition = click.option("--condition", help="Which condition, if there are several.")
-conditions = click.option("--condition", "conditions", multiple=True, help="Which condition. Can be repeated.")
+conditions = click.option("--condition", "conditions", multiple=True, help="Which condition. May be repeated.")
 key = click.option("--key", type=FILE, help="The sheet's key, if the sheet was renamed.  [default: SHEET.key.parquet]")
-by = click.option("--by", type=Column(), multiple=True, help="Groups, such as patients.csv:sex. Can be repeated.")
+by = click.option("--by", type=Column(), multiple=True, help="Groups, such as patients.csv:sex. May be repeated.")
 prevalence = click.option(
     "--prevalence", type=Prevalence(), help="Restate PPV and NPV for a site with this prevalence."
 )
 onset = click.option("--onset", type=FILE, help="The table from `phenomix onset`, in place of the dates in the key.")
 washout = click.option(
-    "--washout", type=click.IntRange(min=0), metavar="DAYS", help="Keep those observed this long before their onset."
+    "--washout",
+    type=click.IntRange(min=0),
+    metavar="DAYS",
+    help="Keep only patients who were observed this long before their onset.",
 )
 periods = click.option("--periods", type=FILE, help="For --washout: observation periods, from `prepare` or OMOP.")
 
@@ -69,13 +72,7 @@ def show(findings: "Findings", by: "list[pd.Series]", prevalence: float | None =
 
     from phenomix.records.cohort import MIN_PATIENTS
 
-    review = findings.review
-
-    def beside_rule(groups: pd.Series | None) -> pd.DataFrame:
-        table, rule = findings.estimates(groups, prevalence), review.rule_estimates(groups, prevalence)
-        return table if rule is None else table.join(rule.add_prefix("rule_"))
-
-    overall = beside_rule(None)
+    review, overall = findings.review, findings.beside_rule(None, prevalence)
     click.echo(f"{findings.summary()}\n{printed(overall)}")
     if review.rule:
         click.echo(f"The rule is {review.rule}. It is measured on the same charts, and no chart overrules it.")
@@ -85,7 +82,7 @@ def show(findings: "Findings", by: "list[pd.Series]", prevalence: float | None =
         click.echo(note)
     if not by:
         return overall
-    tables = {str(groups.name): beside_rule(groups) for groups in by}
+    tables = {str(groups.name): findings.beside_rule(groups, prevalence) for groups in by}
     for name, table in tables.items():
         shown = table[~table.index.get_level_values("measure").isin(["specificity", "npv"])]
         click.echo(f"\nBy {name}:\n{printed(shown)}")

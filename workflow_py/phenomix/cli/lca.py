@@ -1,4 +1,4 @@
-"""phenomix lca"""
+"""`phenomix lca`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,11 +35,11 @@ def columns(flag: str, what: str) -> Any:
 
 @click.command(short_help="Find a condition in a table of biomarkers and codes, without labels.")
 @click.argument("table", type=options.FILE)
-@columns("--biomarkers", "Numbers, or limits such as <5.7; blank is not measured.")
-@columns("--indicators", "1/0, yes/no, true/false or 1/2; or levels without order.")
-@columns("--ordinal", "Ordered levels, as whole numbers.")
-@columns("--counts", "Numbers of events.")
-@columns("--covariates", "Numbers or categories.")
+@columns("--biomarkers", "Columns of numbers, or of limits such as <5.7. A blank was not measured.")
+@columns("--indicators", "Columns of 1/0, yes/no, true/false or 1/2, or of levels without order.")
+@columns("--ordinal", "Columns of ordered levels, as whole numbers.")
+@columns("--counts", "Columns that count events.")
+@columns("--covariates", "Columns of numbers or categories, such as age and sex.")
 @click.option(
     "--covariates-in",
     metavar="PARTS",
@@ -50,7 +50,13 @@ def columns(flag: str, what: str) -> Any:
     help="Any of phenotype, availability, biomarkers and indicators.",
 )
 @click.option("--known", metavar="COLUMN", help="The status of patients whose charts were read; blank for the rest.")
-@click.option("--classes", metavar="3|2-5", default="2", show_default=True, help="How many, or a range to choose from.")
+@click.option(
+    "--classes",
+    metavar="3|2-5",
+    default="2",
+    show_default=True,
+    help="The number of classes, or a range to choose from.",
+)
 @click.option("--select", is_flag=True, help="Fit only the columns that tell the classes apart.")
 @click.option("--plain", is_flag=True, help="Fit the model as stated, and do not look for extensions.")
 @click.option("--random-effect", is_flag=True, help="Include a patient-level random effect, such as use of care.")
@@ -62,7 +68,13 @@ def columns(flag: str, what: str) -> Any:
 @click.option("--survey-weights", metavar="COLUMN", help="Sampling weights, for design-based intervals.")
 @click.option("--survey-strata", metavar="COLUMN", help="The survey's strata.")
 @click.option("--survey-clusters", metavar="COLUMN", help="The survey's primary sampling units.")
-@click.option("--method", type=click.Choice(["vb", "hmc", "cavi", "mle"]), default="vb", show_default=True)
+@click.option(
+    "--method",
+    type=click.Choice(["vb", "hmc", "cavi", "mle"]),
+    default="vb",
+    show_default=True,
+    help="The method of inference.",
+)
 @click.option(
     "--prior",
     "priors",
@@ -84,7 +96,10 @@ def lca(
     output: Path,
     **settings: Any,
 ) -> None:
-    """Fit a Bayesian latent class model to TABLE, which has a row a patient."""
+    """Find a condition in a table of biomarkers and codes, without labels.
+
+    TABLE has a row for each patient. The model is a Bayesian latent class model.
+    """
     import pandas as pd
 
     from phenomix.io.output import atomic_folder

@@ -14,7 +14,7 @@ from phenomix.cli import chart_options, fit_options, options
 @chart_options.split
 @chart_options.conditions
 @click.option("--held-out", type=options.FILE, help="Labels of random patients that the fit did not see.")
-@click.option("--reviewed", type=options.FILE, multiple=True, help="A filled-in validation sheet. Can be repeated.")
+@click.option("--reviewed", type=options.FILE, multiple=True, help="A filled-in validation sheet. May be repeated.")
 @click.option("--ppv", type=float, help="The target given to select.  [default: the draw's]")
 @chart_options.onset
 @chart_options.washout

@@ -21,7 +21,11 @@ from phenomix.cli import options
 @click.option(
     "--sampling", type=click.Choice(["random", "case-control", "by-score"]), help="How those charts were chosen."
 )
-@click.option("--defining-codes", type=click.Choice(["auto", "hide", "use"]), help="As for `fit`.")
+@click.option(
+    "--defining-codes",
+    type=click.Choice(["auto", "hide", "use"]),
+    help="Whether to hide the codes that `prepare` made labels from, as in `fit`.",
+)
 @click.option("--encoder", metavar="DIR|none", help="The text encoder.  [default: that of `phenomix download`]")
 @click.option("--reviewer", metavar="NAME", help="For a browser that has given no name.  [default: your login name]")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="The port on 127.0.0.1.  [default: a free one]")

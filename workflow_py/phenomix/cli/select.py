@@ -15,7 +15,7 @@ from phenomix.cli import chart_options, options
 @chart_options.onset
 @chart_options.washout
 @chart_options.periods
-@click.option("--omop", type=options.FILE, help="Write an OMOP cohort table, within this observation_period table.")
+@click.option("--omop", type=options.FILE, help="Write an OMOP cohort table, given this observation_period table.")
 @click.option(
     "--whole-periods", is_flag=True, help="A prevalent OMOP cohort: whole observation periods, with no onset."
 )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from phenomix.charts.validation import Validation
 
 DEFAULT_CHARTS = 200
+Scored = TypeVar("Scored", "Review", "Validation")
 
 
 @click.command()
@@ -24,12 +25,20 @@ DEFAULT_CHARTS = 200
 @click.option("--scores", type=options.FILE, help="In place of a model: a table of patient_id and a score.")
 @click.option("--rule", type=options.FILE, help="A table of patient_id and a 0/1 column, alone or beside the scores.")
 @chart_options.conditions
-@click.option("--threshold", type=float, help="Flag from this score.  [default: automatic]")
+@click.option(
+    "--threshold",
+    type=float,
+    help="The score from which a patient is flagged.  [default: one that flags as many as the scores expect cases]",
+)
 @click.option("--precision", type=SHARE, help="Half the width wanted of the PPV's interval, such as 0.05.")
 @click.option("-n", "--charts", type=click.IntRange(min=1), help=f"Charts to draw.  [default: {DEFAULT_CHARTS}]")
 @click.option("--ppv", type=SHARE, help="Draw the charts that best let `select` prove this PPV.")
 @chart_options.by
-@click.option("--aim", type=chart_options.Column("TABLE:TERM"), help="Draw for this coefficient of `regress`.")
+@click.option(
+    "--aim",
+    type=chart_options.Column("TABLE:TERM"),
+    help="Draw the charts that best estimate this coefficient of `regress`.",
+)
 @click.option("--formula", help="For --aim: the formula that `regress` will be given.")
 @click.option("--reviewed", type=options.FILE, help="The filled-in sheet.")
 @chart_options.key
@@ -111,8 +120,9 @@ class Request:
             "--aim and --formula go together, for one condition.": (
                 bool(self.aim) != bool(self.formula) or (self.aim and self.conditions[1:])
             ),
-            "A draw is planned for one --by. The estimates can then be given by any.": not self.reviewed
-            and self.by[1:],
+            "A draw is planned for one --by. The estimates can then be given by any.": (
+                not self.reviewed and self.by[1:]
+            ),
         }
         for message, made in mistakes.items():
             if made:
@@ -134,11 +144,10 @@ class Request:
             click.echo(plan.astype(object).fillna("-").rename_axis(None).to_string())
             charts = int(plan.loc["ppv", "at_most"])
         if self.output:
-            aim = (
-                validations[0].influence(self.aim[0], self.formula, self.aim[1], self.threshold)
-                if self.aim and self.formula
-                else None
-            )
+            aim = None
+            if self.aim and self.formula:
+                table, term = self.aim
+                aim = validations[0].influence(table, self.formula, term, self.threshold)
             reviews = draw_together(validations, charts, self.threshold, self.ppv, self.seed, by=groups, aim=aim)
             write_reviews(reviews, self.output)
             _say_written(f"{len(reviews[0].sheet)} charts", self.output)
@@ -174,7 +183,6 @@ class Request:
 
     def _reviews(self, sheet: Path) -> "list[Review]":
         from phenomix.charts.review import read_reviews
-        from phenomix.charts.scores import read_column
 
         reviews = read_reviews(sheet, self.key, self.conditions)
         only_rules = all(review.is_rule and not review.rule for review in reviews)
@@ -183,14 +191,10 @@ class Request:
             for validation, review in zip(validations, reviews, strict=True):
                 validation.require_drawn(review)
         if self.rule and not only_rules:
-            reviews = [
-                own.with_rule(read_column(self.rule, own.condition, rule=True), f"that of {self.rule.name}")
-                for own in reviews
-            ]
+            reviews = [_with_rule(review, self.rule) for review in reviews]
         return [review.with_onset(self.onset) for review in reviews] if self.onset else reviews
 
     def _validations(self, names: tuple[str | None, ...]) -> "list[Validation]":
-        from phenomix.charts.scores import read_column
         from phenomix.charts.validation import Validation
 
         if self.model and self.events:
@@ -201,12 +205,13 @@ class Request:
         else:
             assert self.rule
             return [Validation.of_rule(self.rule, name, self.labels) for name in names]
-        if self.rule:
-            return [
-                own.with_rule(read_column(self.rule, own.condition, rule=True), f"that of {self.rule.name}")
-                for own in validations
-            ]
-        return validations
+        return [_with_rule(validation, self.rule) for validation in validations] if self.rule else validations
+
+
+def _with_rule(scored: Scored, rule: Path) -> Scored:
+    from phenomix.charts.scores import read_column
+
+    return scored.with_rule(read_column(rule, scored.condition, rule=True), f"that of {rule.name}")
 
 
 def _say_written(what: str, sheet: Path) -> None:

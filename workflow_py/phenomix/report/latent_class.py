@@ -25,11 +25,13 @@ MAX_PLOTTED, MAX_HISTOGRAMS = 50, 12
 
 
 def write_report(model: LatentClassModel, path: str | PathLike[str]) -> None:
+    """Write the offline page of `phenomix lca` for a fitted model."""
     summary, classes = model.summary_, model.design_.class_names
     colours = dict(zip(classes, TWO_COLOURS if len(classes) == 2 else _palette(len(classes)), strict=True))
     rows = [row | _rounded(row) for row in summary.to_dict("records")]
     headline = HEADLINE if (summary["quantity"] == "odds_ratio").any() else (*HEADLINE, "covariate_effect")
     histograms = list(model.histograms_.items())[:MAX_HISTOGRAMS]
+    doubts = model.checks_.query("check in ['one class', 'continuous trait'] and result == 'failed'")
     render(
         "latent_class.html",
         path,
@@ -40,9 +42,7 @@ def write_report(model: LatentClassModel, path: str | PathLike[str]) -> None:
         headline=[row for row in rows if row["quantity"] in headline],
         others=[row for row in rows if row["quantity"] not in headline],
         findings=findings(model.checks_),
-        doubts=model.checks_.query("check in ['one class', 'continuous trait'] and result == 'failed'")[
-            "message"
-        ].tolist(),
+        doubts=doubts["message"].tolist(),
         biomarkers=[_biomarker(name, bins, colours) for name, bins in histograms],
         indicators=_indicators(summary) if (summary["quantity"] == "sensitivity").any() else None,
         profiles=_profiles(summary, colours) if (summary["quantity"] == "probability").any() else None,

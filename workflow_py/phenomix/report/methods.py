@@ -8,13 +8,18 @@ import pandas as pd
 
 from phenomix.charts.findings import NAMES, Findings
 from phenomix.charts.scores import listed
-from phenomix.models.protocol import CalibratedClassifier, Classifier, TopicModel
+from phenomix.models.protocol import CalibratedClassifier, TopicModel
 from phenomix.models.topics.ss3m import SS3M
 from phenomix.records.cohort import MIN_PATIENTS
 from phenomix.records.sampling import BY_SCORE, CASE_CONTROL, RANDOM
 
 SS3M_CITED = "a semi-supervised mixed membership model (SS3M; Rodriguez and Perotte, 2019)"
 MC3M_CITED = "a multi-channel mixed membership model (MC3M; Rodriguez and Perotte, 2019)"
+SS3M_SCORES = {
+    "published": "A patient's score was the posterior probability that the condition's phenotype was active.",
+    "blocked": "A patient's score rose with the proportion of the record that the condition's phenotype accounted for, "
+    "relative to the cohort's. It ranks patients, and is not a calibrated probability.",
+}
 SS3M_LEARNERS = ["own topic", "all topics"]
 BASES_WITHOUT_LABELS = ("seeds", "name", "weak name", "nothing")
 MOST_NAMED = 10  # Of a condition's seeds, and of the tokens that its name drew.
@@ -70,8 +75,8 @@ def _software(model: TopicModel | None) -> Iterator[str]:
             f"We fitted {kind} with {settings['n_phenotypes']} phenotypes, by {chains} Markov "
             f"chain{'s' * (chains > 1)} of {settings['n_sweeps']:,} sweeps, and discarded the first half."
         )
-        if isinstance(model, Classifier) and model.conditions_:
-            yield "A patient's score was the posterior probability that the condition's phenotype was active."
+        if isinstance(model, SS3M) and model.conditions_:
+            yield SS3M_SCORES[model.procedure]
     if settings["random_state"] is not None:
         yield f"The random seed was {settings['random_state']}."
 

@@ -45,7 +45,7 @@ def write_report(
     by: Sequence[pd.Series] | pd.Series = (),
     conditions: Sequence[str] = (),
 ) -> None:
-    """Write the page. `labels` and `split` are those of the fit; accuracy comes only from charts it did not see.
+    """Write the page of `phenomix report`. `labels` and `split` are those of the fit, whose charts give no accuracy.
 
     `ppv`, `washout` and `periods` are those of `Review.select`, and `by` gives patients' groups. With no model, the
     page has the reviews alone, as for a rule or another program's scores.

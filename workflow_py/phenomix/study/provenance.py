@@ -3,7 +3,6 @@
 The record is by output, because a folder's files may come from different runs.
 """
 
-import hashlib
 import json
 import platform
 import re
@@ -14,7 +13,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from phenomix.io.output import atomic
+from phenomix.io.output import atomic, file_sha256
 
 
 def record(jobs: Iterable[Any]) -> None:
@@ -47,8 +46,7 @@ def record(jobs: Iterable[Any]) -> None:
 def _checksum(path: Path) -> str | dict[str, Any]:
     if path.is_dir():
         return {file.name: _checksum(file) for file in sorted(path.iterdir()) if not file.name.startswith(".")}
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    return file_sha256(path)
 
 
 @cache

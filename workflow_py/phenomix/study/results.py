@@ -23,4 +23,4 @@ def read_result(file: Path, *numeric: str) -> pd.DataFrame:
     table = read_table(file)
     names = numeric or [name for name in table if name not in TEXT]
     numbers = {name: pd.to_numeric(table[name].to_numpy(object, na_value="")) for name in names}
-    return table.assign(**numbers).reset_index(drop=True)
+    return table.astype(object).fillna("").assign(**numbers).reset_index(drop=True)

@@ -26,7 +26,7 @@ class MeanField:
         self.eta_mean, self.eta_variance = np.zeros((2, 1))
         self.gammas: dict[int, tuple[float, float]] = {}
         self.betas: dict[int, tuple[float, float]] = {}
-        self.prior_precision, self.prior_pull = self._normal_prior()
+        self.prior_precision, self.prior_information = self._normal_prior()
 
     def converge(self) -> int:
         """Returns the number of sweeps."""
@@ -40,7 +40,7 @@ class MeanField:
     def sweep(self) -> None:
         """Update every factor once."""
         n = len(self.mean)
-        self.precision, self.pull = np.zeros((n, n)), np.zeros(n)
+        self.precision, self.information = np.zeros((n, n)), np.zeros(n)
         mass = self.patients.weights * np.array([1 - self.of_case, self.of_case])
         log_odds = self._phenotype()
         for component in self.posterior.specification.components:
@@ -58,7 +58,7 @@ class MeanField:
             self.of_case = expit(log_odds)
         embedding, origin = self.posterior.embedding, self.posterior.origin
         covariance = np.linalg.inv(embedding @ self.precision @ embedding.T + self.prior_precision)
-        free = covariance @ (embedding @ (self.pull - self.precision @ origin) + self.prior_pull)
+        free = covariance @ (embedding @ (self.information - self.precision @ origin) + self.prior_information)
         self.mean, self.covariance = free @ embedding + origin, embedding.T @ covariance @ embedding
         for slot, (shape, rate) in self.gammas.items():
             self.mean[slot] = np.log(rate / shape) / 2
@@ -90,11 +90,9 @@ class MeanField:
     # Each of these three updates a part from each class's mass, and returns its expected log-likelihood in each class.
 
     def _logistic(self, component: Component, y: np.ndarray, mass: np.ndarray) -> list[np.ndarray]:
-        expected = []
+        expected, effects = [], component.blocks["effects"].tolist()
         for d, own in enumerate(component.blocks["log_odds"].tolist()):
-            slots, z, mean, variance = self._predictor(
-                own, component.part.features, component.blocks["effects"].tolist()
-            )
+            slots, z, mean, variance = self._predictor(own, component.part.features, effects)
             xi = np.sqrt(mean**2 + variance)
             self._observe(slots, z, mass[d] * polya_gamma_mean(xi), mass[d] * (y - 0.5))
             expected.append((y - 0.5) * mean - xi / 2 - np.log1p(np.exp(-xi)))
@@ -134,11 +132,11 @@ class MeanField:
         z = np.vstack([np.ones((len(own), x.shape[1])), x]) if features else np.ones((len(own), 1))
         return slots, z, self.mean[slots] @ z, ((self.covariance[np.ix_(slots, slots)] @ z) * z).sum(axis=0)
 
-    def _observe(self, slots: list[int], z: np.ndarray, precision: np.ndarray, pull: np.ndarray) -> None:
+    def _observe(self, slots: list[int], z: np.ndarray, precision: np.ndarray, information: np.ndarray) -> None:
         if z.shape[1] == 1:
-            precision, pull = precision.sum(keepdims=True), pull.sum(keepdims=True)
+            precision, information = precision.sum(keepdims=True), information.sum(keepdims=True)
         self.precision[np.ix_(slots, slots)] += z * precision @ z.T
-        self.pull[slots] += z @ pull
+        self.information[slots] += z @ information
 
     def _has_beta_prior(self, slot: int) -> bool:
         plain = slot not in self.prior.fixed and np.isinf(self.prior.low[slot])

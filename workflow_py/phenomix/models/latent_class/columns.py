@@ -24,6 +24,8 @@ BELOW, ABOVE = "<\uff1c\u2264", ">\uff1e\u2265"  # Plain, full-width, and with "
 STRAY_SHARE = 0.02
 # Surveys code a refusal or a "don't know" so, well apart from the real levels.
 CODES_FOR_MISSING = r"-\d+|9*[789]|7+|8+"
+# A few values such as "18-44" are categories, but many such as "5 mg" or "(0.2)" are measurements.
+NUMBER, STARTS_AS_NUMBER = r"[-+]?[\d.,]+$", r"[-+(<>=. ]*\d"
 # The kernel tabulates every count up to the largest.
 MAX_COUNT = 10_000
 
@@ -129,10 +131,10 @@ def covariate(cells: pd.DataFrame, column: str, categories: bool | None) -> pd.S
         try:
             values = tables.numbers(cells, column)
         except InputError:
-            if cells[column].nunique() <= MAX_LEVELS:
+            if few_values := cells[column].nunique() <= MAX_LEVELS:
                 with suppress(InputError):
                     return tables.booleans(cells, column)
-            numeric = cells[column].dropna().astype("string").str.fullmatch(r"[-+]?[\d.,]+")
+            numeric = cells[column].dropna().astype("string").str.match(NUMBER if few_values else STARTS_AS_NUMBER)
             if categories is False or numeric.mean() > 0.5:
                 raise
         else:

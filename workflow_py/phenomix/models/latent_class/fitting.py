@@ -78,10 +78,8 @@ def question(solution: Solution, rng: np.random.Generator) -> None:
     """
     fit, prior = solution.fit, solution.fit.posterior.prior
     n_classes, n_columns = fit.posterior.design.n_classes, len(fit.residuals.columns)
-    fixed = {prior.fixed[slot][0].name for slot in prior.stated if slot in prior.fixed} - {
-        "loading_difference",
-        "sd_ratio",
-    }
+    fixed = {prior.fixed[slot][0].name for slot in prior.stated if slot in prior.fixed}
+    fixed -= {"loading_difference", "sd_ratio"}  # These only tie the classes together, and so define neither.
     if n_classes == 1 or has_statuses(fit.posterior) or fixed or prior.degrees_of_freedom() < 0:
         return
     if n_columns > 1 or fit.posterior.specification.of_kind("biomarker", "count"):

@@ -72,9 +72,8 @@ def vb(fit: Fit, effort: Effort, rng: np.random.Generator) -> Draws:
     for n in (n_draws // 4, int(2 * n_draws * effort.hmc_share**0.5)):
         u, weights, k = importance_sample(target, n, rng)
         effective = efficiency(weights)
-        if effective < effort.min_efficiency or (
-            effective > (MIN_EFFICIENCY / 2 if large else NEARLY_EXACT) and k < MAX_PARETO_K
-        ):
+        good_enough = effective > (MIN_EFFICIENCY / 2 if large else NEARLY_EXACT) and k < MAX_PARETO_K
+        if good_enough or effective < effort.min_efficiency:
             break
     measured = {"pareto_k": k, "importance_efficiency": effective}
     if k < MAX_PARETO_K and effective > effort.min_efficiency and alone:
@@ -124,7 +123,8 @@ def _sample(fit: Fit, target: Reparameterised, n_draws: int, n_attempts: int, rn
             "ess": float(diagnostics.ess(moving).min()),
             "divergences": sum(n_divergent for _, n_divergent in chains) / thin,
         }
-        if measured["r_hat"] < MAX_R_HAT + 0.03 * (n_draws < 2000) and measured["ess"] > min(MIN_ESS, n_draws / 10):
+        max_r_hat = MAX_R_HAT + 0.03 * (n_draws < 2000)  # Short chains give a noisier one.
+        if measured["r_hat"] < max_r_hat and measured["ess"] > min(MIN_ESS, n_draws / 10):
             break
         covariance = np.atleast_2d(np.cov(z.T))
         target.rescale(z.mean(axis=0), np.linalg.cholesky((covariance + np.diag(np.diag(covariance) + 0.01)) / 2).T)

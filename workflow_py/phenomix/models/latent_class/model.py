@@ -38,44 +38,50 @@ log = logging.getLogger(__name__)
 
 @dataclass(eq=False, repr=False)
 class LatentClassModel(LatentClassSettings):
-    """A Bayesian latent class model, after Hubbard et al. (2019), for a table with a row a patient.
+    """A Bayesian latent class model, after Hubbard et al. (2019), for a table with a row for each patient.
 
-    biomarkers: columns of numbers, or of limits such as <5.7; blank where not measured.
-    indicators: columns of 1/0, yes/no, true/false or 1/2 (codes, medications, tests), or of levels without order.
-    ordinal, counts: columns of ordered levels, and of numbers of events. In all three a blank is unknown.
-    covariates: columns of numbers or categories; or a mapping from any of "phenotype", "availability",
-        "biomarkers" and "indicators" to the columns that enter that part. A list enters the first two.
-    known: a column with the status of the patients whose charts were read, blank for the others.
-    method: "vb", which moves to HMC if it fails its own check; "hmc"; "cavi"; or "mle".
-    priors: statements such as "sensitivity[stool] ~ beta(4.4, 13.3)" or "shift[CBC] <= -3".
-    preset: "hubbard" for that paper's priors, which `priors` may amend.
-    n_draws: posterior draws. vb takes a quarter as many if its fit is nearly exact, and otherwise twice as many.
-    n_classes: a number, or several to choose among by BIC, such as "2-5" or range(2, 6).
-    select: fit only the columns that tell the classes apart.
-    plain: fit the model as stated, and do not look for extensions. A preset, "mle" and "cavi" imply it.
-    random_effect, pairs, skewed: extensions to have in any case: a patient-level random effect, pairs of columns that
-        are dependent within a class, and biomarkers that are not normal.
-    survey_weights, survey_strata, survey_clusters: the columns of a survey's design.
+    - `biomarkers`: columns of numbers, or of limits such as <5.7; blank where not measured.
+    - `indicators`: columns of 1/0, yes/no, true/false or 1/2 (codes, medications, tests), or of levels without order.
+    - `ordinal`, `counts`: columns of ordered levels, and of numbers of events. In all three a blank is unknown.
+    - `covariates`: columns of numbers or categories; or a mapping from any of "phenotype", "availability", "biomarkers"
+      and "indicators" to the columns that enter that part. A list enters the first two.
+    - `known`: a column with the status of the patients whose charts were read, blank for the others.
+    - `method`: "vb", which moves to HMC if it fails its own check; "hmc"; "cavi"; or "mle".
+    - `priors`: statements such as "sensitivity[stool] ~ beta(4.4, 13.3)" or "shift[CBC] <= -3".
+    - `preset`: "hubbard" for that paper's priors, which `priors` may amend.
+    - `n_draws`: posterior draws. vb takes a quarter as many if its fit is nearly exact, and otherwise twice as many.
+    - `n_classes`: a number, or several to choose among by BIC, such as "2-5" or range(2, 6).
+    - `select`: fit only the columns that tell the classes apart.
+    - `plain`: fit the model as stated, and do not look for extensions. A preset, "mle" and "cavi" imply it.
+    - `random_effect`, `pairs`, `skewed`: extensions to have in any case: a patient-level random effect, pairs of
+      columns that are dependent within a class, and biomarkers that are not normal.
+    - `survey_weights`, `survey_strata`, `survey_clusters`: the columns of a survey's design.
 
-    Fitted: `summary_`, `checks_`, `extensions_`, `models_`, `comparison_`, `n_classes_`, `selected_`, `selection_`,
-    `modes_`, `class_means_`, `method_` (what ran), `diagnostics_`, `log_likelihood_`, `bic_`.
+    After `fit`:
+
+    - `summary_`, `checks_`: the estimates with their intervals, and the checks of fit.
+    - `extensions_`, `models_`: what the most probable model adds to the plain one, and the models that came close.
+    - `comparison_`, `n_classes_`, `log_likelihood_`, `bic_`: each number of classes that was fitted, and the one kept.
+    - `selection_`, `selected_`: with `select`, each column's role, and the names of those chosen.
+    - `modes_`, `class_means_`: the rival solutions, and each column's mean in each class.
+    - `method_`, `diagnostics_`: the method of inference that ran, and its own checks.
     """
 
     def fit(self, table: tables.Source, y: None = None, sample_weight: Any = None) -> Self:
-        """`table` is a DataFrame or a path. `sample_weight` is the patients in each row: numbers or a column."""
+        """Fit a DataFrame or a file. `sample_weight` gives the patients in each row, as numbers or a column."""
         if y is not None:
             raise InputError("fit takes no labels. Name a column of them in `known`; pass weights as sample_weight=.")
         self._fit(self._read(table, sample_weight))
         return self
 
     def fit_predict_proba(self, table: tables.Source, sample_weight: Any = None) -> pd.Series | pd.DataFrame:
-        """`fit`, then `predict_proba`, reading the table once."""
+        """Fit the model and score its table, which is read only once."""
         found = self._read(table, sample_weight)
         self._fit(found)
         return self._scores(table, found.cells, found.columns)
 
     def predict_proba(self, table: tables.Source) -> Any:
-        """With two classes, a Series of each row's probability of being a case; otherwise a column for each class.
+        """Give each row's probability of being a case or, with more than two classes, of each class.
 
         A known status, if the table has one, is returned as it is. The index is the DataFrame's or, for a file, its
         `patient_id` column or else its row numbers.
@@ -88,7 +94,7 @@ class LatentClassModel(LatentClassSettings):
         return self._scores(table, cells, reading.read_columns(cells, roles, self._covariates(), self.design_))
 
     def select_columns(self, table: tables.Source, sample_weight: Any = None) -> pd.DataFrame:
-        """What `select` would give as `selection_`, without the fit that follows."""
+        """Give each column's role, as `selection_` has it, without fitting the model."""
         return self._select(self._read(table, sample_weight))
 
     def posterior(self, table: tables.Source, sample_weight: Any = None) -> Posterior:
@@ -104,7 +110,8 @@ class LatentClassModel(LatentClassSettings):
 
     def _fit(self, table: reading.Table) -> None:
         # The search has a stream of its own, so that the draws do not depend on how many starts it took.
-        rng, search_rng = np.random.default_rng(self.random_state), np.random.default_rng(self.random_state).spawn(1)[0]
+        rng = np.random.default_rng(self.random_state)
+        [search_rng] = rng.spawn(1)
         with np.errstate(all="ignore"):  # A search or a sampler turns back from points whose density is not finite.
             verdicts = self._select(table) if self.select else None
             rows = table.collapsed(self._selected_roles(verdicts))

@@ -43,10 +43,8 @@ class Table:
         self.cells = read.read_cells(source, list(dict.fromkeys([*roles, *covariates, *extra])))
         read.require_one_row_each(self.cells)
         self.covariates, self.design, self.is_survey = covariates, list(design), bool(survey_weights)
-        self.columns, self.counts = (
-            read_columns(self.cells, roles, covariates),
-            read.frequencies(self.cells, frequencies),
-        )
+        self.columns = read_columns(self.cells, roles, covariates)
+        self.counts = read.frequencies(self.cells, frequencies)
         self.weights = survey.read_weights(self.cells, survey_weights, self.counts) if survey_weights else np.ones(1)
 
     def collapsed(self, roles: Mapping[str, str]) -> Rows:

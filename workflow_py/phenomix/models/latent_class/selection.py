@@ -203,11 +203,8 @@ def _plain_classes(
 ) -> np.ndarray:
     """A draw of each patient's class, from the best of a few runs of EM, which run side by side."""
     x, counted = levels.one_hot, levels.counted * np.repeat([*used, False], levels.sizes)
-    log_joint = (
-        (rng.standard_normal((N_EM_STARTS * n_classes, x.shape[1]), np.float32) * counted)
-        @ x.T
-        / used.sum().clip(1) ** 0.5
-    )
+    random_log_rates = rng.standard_normal((N_EM_STARTS * n_classes, x.shape[1]), np.float32) * counted
+    log_joint = random_log_rates @ x.T / used.sum().clip(1) ** 0.5
     for _ in range(N_EM_STEPS):
         runs = log_joint.reshape(N_EM_STARTS, n_classes, -1)
         for run in runs:

@@ -96,10 +96,8 @@ def histograms(fit: Fit, counts: np.ndarray) -> dict[str, pd.DataFrame]:
     So that no patient's own value is kept, the end bins are open and none holds fewer than `MIN_PATIENTS` of `counts`.
     """
     patients, theta, result = fit.posterior.patients, fit.mode.theta, {}
-    biomarkers, weights = (
-        fit.posterior.specification.biomarkers,
-        patients.weights * (counts.sum() / patients.weights.sum()),
-    )
+    biomarkers = fit.posterior.specification.biomarkers
+    weights = patients.weights * (counts.sum() / patients.weights.sum())
     masses = fit.posterior.responsibilities(theta) * weights if biomarkers else None
     for biomarker in biomarkers:
         part, seen = biomarker.part, ~np.isnan(patients.y[biomarker.row])
@@ -126,15 +124,11 @@ def _edges(
     # Each bin holds a whole number of the lab's rounding steps, or the bars would be a comb.
     step = patients.resolution(biomarker.row)
     width = step * np.ceil((high - low) / N_BINS / step)
-    edges = (
-        (-biomarker.part.centre / biomarker.part.scale) % step
-        + step * (low // step - 0.5)
-        + width * np.arange(1, N_BINS)
-    )
+    zero = -biomarker.part.centre / biomarker.part.scale
+    edges = zero % step + step * (low // step - 0.5) + width * np.arange(1, N_BINS)
     # Censored values belong in the open bins.
-    return edges[
-        (edges > values[sides < 0].max(initial=-np.inf) - step) & (edges < values[sides > 0].min(initial=np.inf) + step)
-    ]
+    lower_limit, upper_limit = values[sides < 0].max(initial=-np.inf), values[sides > 0].min(initial=np.inf)
+    return edges[(edges > lower_limit - step) & (edges < upper_limit + step)]
 
 
 def _merged(edges: np.ndarray, values: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -5,17 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from phenomix.io import tables
 from phenomix.report.page import number
+from phenomix.study.results import read_result
 
 ESTIMATES = ("prevalence", "shift", "sensitivity", "specificity", "covariate_effect")
 SAMPLED = ("prevalence", "lower", "upper", "ess", "cpu_seconds", "ess_per_second")
 RUN = {"data": "first", "status": "first", "cpu_seconds": "first", "ess": "min"}
-
-
-def _read(path: Path, *numeric: str) -> pd.DataFrame:
-    table = tables.read_table(path, numeric).astype(object).fillna("")
-    return table.assign(**{name: pd.to_numeric(table[name]) for name in numeric})
 
 
 def _interval(row: Any) -> str:
@@ -38,10 +33,10 @@ def _wide(rows: pd.DataFrame, index: str, columns: str, values: str) -> pd.DataF
 
 def context(results: Path) -> dict[str, Any]:
     """`results` is the folder that holds pima/ and latent_class/."""
-    methods = _read(
+    methods = read_result(
         results / "pima/methods.csv", "auroc", "accuracy", "f1", "log_loss", "error", "width", "cpu_seconds"
     )
-    table = _read(results / "latent_class/table3.csv", "mean", "lower", "upper", "ess", "cpu_seconds")
+    table = read_result(results / "latent_class/table3.csv", "mean", "lower", "upper", "ess", "cpu_seconds")
     published = table["status"] == "published"
     ours = table[~published]
     simulated = ours["data"].iloc[0].startswith("Simulated (")
@@ -57,7 +52,7 @@ def context(results: Path) -> dict[str, Any]:
             # The published rows are the simulated cohort's own; beside a user's variables they would mislead.
             "estimates": [estimates(table)] if simulated else [estimates(ours), estimates(table[published])],
             "scores": _wide(scores, "method", "quantity", "mean").to_dict("index"),
-            "selection": _read(results / "latent_class/selection.csv", "probability").to_dict("records"),
-            "marginalisation": _read(results / "latent_class/marginalisation.csv", *SAMPLED).to_dict("records"),
+            "selection": read_result(results / "latent_class/selection.csv", "probability").to_dict("records"),
+            "marginalisation": read_result(results / "latent_class/marginalisation.csv", *SAMPLED).to_dict("records"),
         }
     }

@@ -17,20 +17,20 @@ from scipy.special import expit, logit, rel_entr, softmax
 from phenomix.models.latent_class.cavi import polya_gamma_mean
 from phenomix.study.poster.variational import MAX_PASSES, N_DRAWS, Posterior
 
-# Maximises pull * mu - precision * (mu^2 + s^2) / 2 - KL(N(mu, s^2), slab). Returns mu, s and that KL.
+# Maximises linear * mu - precision * (mu^2 + s^2) / 2 - KL(N(mu, s^2), slab). Returns mu, s and that KL.
 Slab = Callable[[float, float], tuple[float, float, float]]
 
 
-def normal_slab(pull: float, precision: float, sd: float) -> tuple[float, float, float]:
+def normal_slab(linear: float, precision: float, sd: float) -> tuple[float, float, float]:
     variance = 1 / (precision + sd**-2)
-    mu = variance * pull
+    mu = variance * linear
     return mu, sqrt(variance), ((mu**2 + variance) / sd**2 - 1 - log(variance / sd**2)) / 2
 
 
-def laplace_slab(pull: float, precision: float, rate: float) -> tuple[float, float, float]:
+def laplace_slab(linear: float, precision: float, rate: float) -> tuple[float, float, float]:
     def best_mu(s: float) -> float:
-        reach = (abs(pull) + rate) / precision
-        return brentq(lambda mu: pull - precision * mu - rate * erf(mu / (s * sqrt(2))), -reach, reach)
+        reach = (abs(linear) + rate) / precision
+        return brentq(lambda mu: linear - precision * mu - rate * erf(mu / (s * sqrt(2))), -reach, reach)
 
     def height(mu: float, s: float) -> float:
         return sqrt(2 / pi) * exp(-((mu / s) ** 2) / 2)
@@ -81,11 +81,11 @@ def optimise(x: np.ndarray, y: np.ndarray, slab: Slab, inclusion: float) -> Appr
         w = polya_gamma_mean(xi)
         level, centre = (y - 0.5).sum() / w.sum(), w @ x / w.sum()
         centred = x - centre
-        gram, pulls = (centred.T * w) @ centred, (y - 0.5) @ centred
+        gram, xty = (centred.T * w) @ centred, (y - 0.5) @ centred
         for j, precision in enumerate(np.diag(gram)):
-            pull = pulls[j] - gram[j] @ (alpha * mu) + precision * alpha[j] * mu[j]
-            mu[j], s[j], kl[j] = slab(pull, precision)
-            alpha[j] = expit(logit(inclusion) + pull * mu[j] - precision * (mu[j] ** 2 + s[j] ** 2) / 2 - kl[j])
+            linear = xty[j] - gram[j] @ (alpha * mu) + precision * alpha[j] * mu[j]
+            mu[j], s[j], kl[j] = slab(linear, precision)
+            alpha[j] = expit(logit(inclusion) + linear * mu[j] - precision * (mu[j] ** 2 + s[j] ** 2) / 2 - kl[j])
 
         q = Approximation(alpha, mu, s, level, 1 / w.sum(), centre, bound)
         mean_logit = level + centred @ q.effects

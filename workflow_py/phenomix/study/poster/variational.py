@@ -74,12 +74,12 @@ def svi(
 ) -> Posterior:
     """`cavi` by natural-gradient steps of size t^-forgetting on random batches (Durante and Rigon 2019)."""
     prior = np.eye(x.shape[1]) / PRIOR_SD**2
-    precision, pull = prior.copy(), np.zeros(len(prior))
+    precision, information = prior.copy(), np.zeros(len(prior))
     mean, covariance = np.zeros(len(prior)), np.zeros_like(prior)
     for t, rows in enumerate(np.random.default_rng(seed).integers(len(x), size=(n_steps, batch)), start=1):
         step, weight, seen = t**-forgetting, len(x) / batch, x[rows]
         precision += step * (prior + weight * _data_precision(seen, mean, covariance) - precision)
-        pull += step * (weight * (y[rows] - 0.5) @ seen - pull)
+        information += step * (weight * (y[rows] - 0.5) @ seen - information)
         covariance[:] = np.linalg.inv(precision)
-        mean = covariance @ pull
+        mean = covariance @ information
     return Posterior.normal(mean, covariance, seed)

@@ -1,4 +1,4 @@
-"""What each part of Phenotyper adds: one fit a label draw, blended again as each part's views are let in."""
+"""What each part of Phenotyper adds: one fit a label draw, stacked again as each part's base learners are added."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path

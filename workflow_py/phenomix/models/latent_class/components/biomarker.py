@@ -124,9 +124,8 @@ class Biomarker(Component):
             return median + residual
         size = median - self.part.origin
         ratio = inv_boxcox(residual / size, self._by_class(theta, "power"))
-        ratio = np.where(
-            np.isnan(ratio), np.where(residual > 0, np.inf, 0), ratio
-        )  # Beyond the transformation's range.
+        beyond_range = np.isnan(ratio)
+        ratio = np.where(beyond_range, np.where(residual > 0, np.inf, 0), ratio)
         return (self.part.origin + size * ratio).clip(max=median + FURTHEST)
 
     def residuals(self, values: np.ndarray, predictor: np.ndarray, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
