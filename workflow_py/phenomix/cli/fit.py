@@ -69,7 +69,7 @@ def _part(context: click.Context, option: click.Option, given: str) -> tuple[int
     type=click.IntRange(min=1),
     help="The number of phenotypes, labelled or not.  [default: chosen from the data]",
 )
-@click.option("--sweeps", type=click.IntRange(min=1), help="Sweeps of the sampler.  [default: 100]")
+@click.option("--sweeps", type=click.IntRange(min=1), help="Sweeps of the sampler.  [default: 30]")
 @click.option(
     "--coded",
     metavar="SOURCE",

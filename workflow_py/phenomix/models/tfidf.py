@@ -9,7 +9,7 @@ from phenomix import _kernel
 from phenomix.models.topics.checkpoint import NO_CHECKPOINT, Checkpoint
 
 OVERSAMPLING = 10  # Further vectors that are carried along, as Halko, Martinsson and Tropp advise.
-N_ITERATIONS = 4
+N_ITERATIONS = 3  # Six gave the same accuracy on validation patients.
 NEGLIGIBLE = 1e-3  # A singular value under this share of the first is lost in single precision, and counts as 0.
 
 

@@ -69,7 +69,8 @@ def contradict_random(labels: np.ndarray, ranks: np.ndarray, n_unread: np.ndarra
     # One patient's ranks for several conditions go together, so the patient is the unit.
     by_patient, n_ranked = np.nansum(ranks - 0.5, axis=1), np.isfinite(ranks).sum(axis=0)
     variance = max((by_patient**2).sum(), n_ranked.sum() / 12) * (1 + len(ranks) / max(n_unread.min(), 1))
-    _, distinct = np.unique(np.isfinite(labels), axis=1, return_index=True)
+    columns = reversed(list(enumerate(np.isfinite(labels).T)))
+    distinct = list({patients.tobytes(): column for column, patients in columns}.values())  # The first of each kind.
     pooled = _p_value(by_patient.sum() / np.sqrt(variance + 1e-12)) * np.exp(_log_chance_of_all(balance[distinct]))
     return (each < LEVEL / labels.shape[1]) | ((pooled < POOLED_LEVEL) & (each < DOUBT))
 

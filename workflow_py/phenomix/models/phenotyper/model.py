@@ -35,7 +35,7 @@ class Phenotyper(Estimator):
 
     - `n_phenotypes`: SS3M's phenotypes, labelled or not. By default there is one for each condition, plus half the
       square root of the number of patients (5 to 120), and in all at least the whole root, up to 60.
-    - `n_sweeps`: sweeps of SS3M's sampler, 100 by default. More settle the phenotypes, and hardly change the scores.
+    - `n_sweeps`: sweeps of SS3M's sampler, 30 by default. More hardly change the scores.
     - `prevalence`: a known prevalence for all conditions, or a mapping for some. The rest are estimated.
     - `sampling`: how the labelled charts were chosen: "random", "case-control" or "by-score". A mapping gives a design
       to each file, by its name or its position among the labels.

@@ -50,8 +50,8 @@ BLOCK = 32  # Conditions without labels that are fitted at a time. Only so many 
 MOST_PHENOTYPES = 250  # With more conditions than this, only the labelled ones get a phenotype of their own.
 MOST_ONSETS = 100  # With more conditions than this, a model of onset is learned only when it is asked for.
 # The rest were chosen on validation patients.
-N_SWEEPS = 100  # More settle the phenotypes, and hardly change the scores.
-FOLD_SWEEPS = 10  # Of the fit that the folds share, which needs only rough phenotypes.
+N_SWEEPS = 30  # More changed neither the scores nor the phenotypes' held-out likelihood.
+FOLD_SWEEPS = 5  # Of the fit that the folds share, which needs only rough phenotypes.
 FEWEST_FREE, MOST_FREE, ENOUGH_TOPICS = 5, 120, 60  # Of unlabelled phenotypes, and of all.
 FEW_CASES = 3  # With fewer, a phenotype also starts from the patients that its name points to.
 
