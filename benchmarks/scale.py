@@ -128,14 +128,14 @@ def forked_seconds(action, limit=0):
 
 @main.command()
 @shapes_option
-@click.option("--kills", default=9, show_default=True, help="Evenly spaced through the fit.")
+@click.option("--kills", default=6, show_default=True, help="Evenly spaced through the fit.")
 @click.option("--encoder", default="none", show_default=True)
 @click.pass_obj
 def resuming(scratch, shapes, kills, encoder):
     """The share of a fit's CPU time that is spent again when Phenotyper.fit is killed once and resumed."""
     heading("Patients x conditions x codes each", "CPU s", "Of that, checkpoints", "Repeated: mean", "Worst", "Each")
     model, labels = Phenotyper(encoder=encoder, n_jobs=1), scratch / "labels.csv"
-    for shape in shapes or ("20k", "conditions"):
+    for shape in shapes or ("20k", "200k"):
         write_coded_records(scratch, *SHAPES[shape])
         cohort = Cohort.from_events(scratch / "events.parquet")
         model.fit(cohort.select(cohort.patients[:N_LABELS]), labels)  # So that no child imports anything.

@@ -82,10 +82,14 @@ def calibrate(
         chance = expit(scores[rows] + prevalence.intercepts_of(scores[reference], table["prevalence"]))
 
     classifier = StackedClassifier.of(out_of_fold.learners, pd.DataFrame(weights, task.conditions, names))
-    # A labelled patient's own score is too good to be true, so the out-of-fold one takes its place.
-    cohort = classifier.log_odds(task.corpus)
-    cohort[rows] = np.where(example_weights > 0, scores[rows], cohort[rows])
-    classifier.intercept = prevalence.intercepts_of(cohort[labelled.representative], table["prevalence"])
+
+    def intercepts() -> np.ndarray:
+        # A labelled patient's own score is too good to be true, so the out-of-fold one takes its place.
+        cohort = classifier.log_odds(task.corpus)
+        cohort[rows] = np.where(example_weights > 0, scores[rows], cohort[rows])
+        return prevalence.intercepts_of(cohort[labelled.representative], table["prevalence"])
+
+    classifier.intercept = step("intercepts", intercepts)
 
     few = read.sum(axis=0).min() < NESTED_LABELS
     nested = _nested(priors, data, out_of_fold.folds[rows], task.checkpoint) if few else scores[rows]

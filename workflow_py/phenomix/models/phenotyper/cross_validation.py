@@ -51,8 +51,10 @@ def cross_validate(
     """`topics_without` gives the topic proportions that SS3M finds without the labels of some patients.
 
     Unread patients get a fold too. Under random sampling, the labelled patients' scores are then exactly like theirs.
+    A resumed fit may not draw from `rng` here, so nothing must draw from it afterwards.
     """
-    folds, checkpoint = _folds(task, rng), task.checkpoint
+    checkpoint = task.checkpoint
+    folds = checkpoint.step("folds", partial(_folds, task, rng))
     numbers = range(folds.max() + 1)
     fit_learners(task, supervised=False)  # All the folds share these.
 

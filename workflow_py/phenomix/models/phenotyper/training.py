@@ -178,7 +178,9 @@ class Training:
         corpus, keywords = self.corpus, self.keywords
         records = corpus.counts, corpus.vocabulary, corpus.seed
         words = self.conditions, self.with_phenotypes, keywords.seeds, keywords.names, keywords.struck
-        return [records, words, self.labelled, self.stated, self.ss3m.n_phenotypes, self.ss3m.n_sweeps]
+        labels, *others = self.labelled
+        read = labels.notna().any(axis="columns").to_numpy()
+        return [records, words, read, labels[read], others, self.stated, self.ss3m.n_phenotypes, self.ss3m.n_sweeps]
 
     def _linker(self) -> NameLinker | None:
         corpus, threads = self.corpus, thread_count(self.ss3m.n_jobs)

@@ -30,10 +30,10 @@ Folder: TypeAlias = "str | PathLike[str] | Checkpoint | None"
 T = TypeVar("T")
 
 SUFFIX = ".step"
-# Together these keep what a kill loses under a tenth of any fit that takes more than a few seconds.
+# These were chosen with benchmarks/scale.py, so that a kill loses under a tenth of a fit of ten seconds or more.
 INTERVAL = 0.1  # Seconds between saves, at the least.
 AT_RISK = 0.03  # Or this share of the time so far, if that is longer.
-OVERHEAD = 0.1  # The most of a fit's time that goes on saving.
+OVERHEAD = 0.15  # Or longer still, if saving would take more than about this share of the time.
 
 
 class Checkpoint:
@@ -92,6 +92,7 @@ class _Files:
         self.folder, self.lock = folder, threading.Lock()
         self.saved = {path.stem for path in folder.glob(f"*{SUFFIX}")}
         self.waiting: dict[str, Any] = {}
+        self.durations: list[float] = []  # Of each save.
         self.resumed = False
         self.began = time.monotonic()
         self.next_time = self.began + INTERVAL
@@ -130,7 +131,9 @@ class _Files:
                 self._path(other).unlink()
         self.waiting = {}
         now = time.monotonic()
-        self.next_time = now + max(INTERVAL, AT_RISK * (now - self.began), (now - began) / OVERHEAD)
+        self.durations.append(now - began)
+        usual = np.median(self.durations)  # One slow write must not put a long stretch of work at risk.
+        self.next_time = now + max(INTERVAL, AT_RISK * (now - self.began), float(usual) / OVERHEAD)
 
     def _path(self, name: str) -> Path:
         return self.folder / f"{name}{SUFFIX}"
