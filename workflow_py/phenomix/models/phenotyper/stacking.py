@@ -32,7 +32,7 @@ class HeldOut(NamedTuple):
 
 def fit_weights(priors: Sequence[Prior], data: HeldOut) -> np.ndarray:
     """The posterior mode, as conditions by learners. A prior's `typical` may have an entry for each condition."""
-    from scipy.optimize import minimize
+    from scipy.optimize import Bounds, minimize
 
     scores, outcomes = data.scores.transpose(1, 0, 2).astype(float, order="C"), data.outcomes.T
     n_conditions = len(outcomes)
@@ -61,5 +61,5 @@ def fit_weights(priors: Sequence[Prior], data: HeldOut) -> np.ndarray:
         return deviance + (terms**2).sum() / 2, np.r_[(in_group * residual).sum(axis=2).ravel(), by_term.ravel()]
 
     start = np.r_[np.log((cases + 0.5) / (controls + 0.5)).ravel(), np.zeros((1 + n_conditions) * len(signed))]
-    bounds = [(-LIMIT, LIMIT)] * len(start)
+    bounds = Bounds(-LIMIT, LIMIT)
     return unpack(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7}).x)[-1]

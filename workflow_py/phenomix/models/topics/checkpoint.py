@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 SUFFIX = ".step"
 # These were chosen with benchmarks/scale.py, so that a kill loses under a tenth of a fit of ten seconds or more.
-INTERVAL = 0.1  # Seconds between saves, at the least.
+INTERVAL = 0.4  # Seconds between saves, at the least.
 AT_RISK = 0.03  # Or this share of the time so far, if that is longer.
 OVERHEAD = 0.15  # Or longer still, if saving would take more than about this share of the time.
 

@@ -152,4 +152,5 @@ def soft_labels(scores: np.ndarray) -> np.ndarray:
 
 def enriched_weights(log_enrichment: np.ndarray) -> np.ndarray:
     """The cube of the positive part: a few telling tokens say more than many weak ones, and an absent one little."""
-    return np.maximum(log_enrichment, 0) ** 3
+    positive = np.maximum(log_enrichment, 0)
+    return positive**2 * positive  # A general power is ten times as slow.
