@@ -35,7 +35,9 @@ def claims(results: Path, rated: bool) -> list[Claim]:
         regression_is_best(table2),
         experts_prefer_ss3m(read_result(results / "review" / "agreement.csv") if rated else None),
         variational_predicts_as_well(methods),
-        shifts_agree(table3, "vb", "Variational Bayes mostly agrees with MCMC, though Stan's missed glucose's shift."),
+        shifts_agree(
+            table3, "vb", "Variational Bayes mostly agrees with MCMC, though Stan's version missed on glucose."
+        ),
         shifts_agree(table3, "mle", "Maximum likelihood finds about the same biomarker means as MCMC."),
         beats_rules(table3),
     ]
@@ -73,7 +75,7 @@ def regression_is_best(table2: pd.DataFrame) -> Claim:
     wins = _wins(table2[table2["model"] == "logistic_l1"], table2[table2["model"] == PUBLISHED])
     if wins.empty:
         return Claim(*claim, "The grid lacks one of the two.")
-    found = f"It was ahead in {wins.sum()} of {len(wins)} comparisons. We would accept {NEARLY_ALL:.0%}."
+    found = f"It was ahead in {wins.sum()} of {len(wins)} comparisons. We take {NEARLY_ALL:.0%} as agreeing."
     return Claim(*claim, found, bool(wins.mean() >= NEARLY_ALL))
 
 
@@ -88,12 +90,12 @@ def experts_prefer_ss3m(agreement: pd.DataFrame | None) -> Claim:
 
 
 def variational_predicts_as_well(methods: pd.DataFrame) -> Claim:
-    claim = "Poster", "pima", "On the Pima data, CAVI, SVI and varbvs predict about as well as MCMC, in less time."
+    claim = "Poster", "pima", "On the Pima data, three variational methods predict about as well as MCMC, in less time."
     baseline, analytic = methods[methods["status"] == "baseline"].iloc[0], methods.loc[list(ANALYTIC)]
     loss, time = baseline["auroc"] - analytic["auroc"].min(), analytic["cpu_seconds"].max() / baseline["cpu_seconds"]
     found = (
-        f"The worst AUROC was {analytic['auroc'].min():.3f} against {baseline['auroc']:.3f} (we allow {CLOSE_AUROC}), "
-        f"and the slowest took {time:.0%} of MCMC's time."
+        f"Their worst AUROC was {analytic['auroc'].min():.3f} against MCMC's {baseline['auroc']:.3f} "
+        f"(we allow {CLOSE_AUROC}), and the slowest took {time:.0%} of MCMC's time."
     )
     return Claim(*claim, found, bool(loss <= CLOSE_AUROC and time < 1))
 
@@ -105,7 +107,10 @@ def shifts_agree(table3: pd.DataFrame, method: str, words: str) -> Claim:
     if differences.empty:
         return Claim(*claim, "No biomarker was fitted by both.")
     worst = differences.abs().max()
-    found = f"The shifts from our own {method} and hmc differed by at most {worst:.2%} (we allow {CLOSE_SHIFT:.0%})."
+    found = (
+        f"For the difference between cases and controls in each biomarker, ours was within {worst:.2%} of MCMC's "
+        f"(we allow {CLOSE_SHIFT:.0%})."
+    )
     return Claim(*claim, found, bool(worst <= CLOSE_SHIFT))
 
 

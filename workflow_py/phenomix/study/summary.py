@@ -81,7 +81,7 @@ def _traces(files: list[Path], data: str) -> Figure:
     panels = figure.subplots(len(samplers), len(sizes), squeeze=False)
     for cell, file in cells.items():
         axes = panels[samplers.index(cell.model), sizes.index(cell.n_phenotypes or 0)]
-        trace = load(file).trace_.loc[0, "log_likelihood"]
+        trace = load(file).trace_.loc[0].dropna(subset="B*")["log_likelihood"]  # The passes before sampling have no B*.
         axes.plot(trace.iloc[len(trace) // 20 :], linewidth=1, label=f"{cell.label_percent}% of labels")
         axes.set_title(f"{MODELS[cell.model].title}, P = {cell.n_phenotypes}", fontsize=10)
         axes.set_xlabel("Sweep")

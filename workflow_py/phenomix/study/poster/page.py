@@ -41,6 +41,7 @@ def context(results: Path) -> dict[str, Any]:
     ours = table[~published]
     simulated = ours["data"].iloc[0].startswith("Simulated (")
     scores = ours[ours["quantity"].str.match("phenotype_|share_flagged")]
+    selection = read_result(results / "latent_class/selection.csv", "probability")
     return {
         "poster": {
             "methods": methods.to_dict("records"),
@@ -52,7 +53,8 @@ def context(results: Path) -> dict[str, Any]:
             # The published rows are the simulated cohort's own; beside a user's variables they would mislead.
             "estimates": [estimates(table)] if simulated else [estimates(ours), estimates(table[published])],
             "scores": _wide(scores, "method", "quantity", "mean").to_dict("index"),
-            "selection": read_result(results / "latent_class/selection.csv", "probability").to_dict("records"),
+            "selection": selection.to_dict("records"),
+            "n_sorted_rightly": (selection["role"] == selection["truth"]).sum(),
             "marginalisation": read_result(results / "latent_class/marginalisation.csv", *SAMPLED).to_dict("records"),
         }
     }
