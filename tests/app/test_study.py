@@ -227,3 +227,16 @@ def test_a_folder_of_format_1_resumes(start, tmp_path):
     assert "12 charts were read" in run.ask("/").text
     assert all(run.ask(page).status_code == 200 for page in ("/progress", "/reviewers", "/settle"))
     assert "patient_id,score" in run.ask("/download/cohort.csv").text
+
+
+def test_the_next_charts_are_prepared_again_when_a_late_first_model_arrives():
+    fits, prepared = [], []
+
+    def last_fit():
+        fits.append(1 if len(fits) >= 2 else None)
+        return fits[-1], None
+
+    study = SimpleNamespace(store=SimpleNamespace(last_fit=last_fit))
+    site = SimpleNamespace(study=study, reviewer="ann", look_ahead=lambda name: prepared.append((name, fits[-1])))
+    server._watch(site, SimpleNamespace(poll=lambda: None, wait=lambda: 0))
+    assert prepared == [("ann", 1)]

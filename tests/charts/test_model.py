@@ -19,6 +19,7 @@ from wordcloud import WordCloud
 
 from phenomix import MC3M, SS3M, Cohort, InputError, Phenotyper, Review, Validation, explain, load, write_report
 from phenomix.io.tables import write_table
+from phenomix.report.methods import paragraphs
 
 CONDITION = "=1+1 <script>x()</script>"
 HOSTILE = ["<script>alert(1)</script>", "=1+1", "'); drop table events; --", "<img src=x onerror=alert(1)>"]
@@ -161,6 +162,7 @@ def test_the_report_opens_with_the_answer_and_says_what_was_done(folder):
     ):
         assert text in page
     assert "R-hat" not in page and 'class="warning"' not in page
+    assert not re.search(r">[-+]0\.00<", page)
 
 
 def test_the_methods_count_unsure_charts(model, cohort, folder, tmp_path):
@@ -206,6 +208,12 @@ def test_the_methods_claim_nothing_that_an_old_model_did_not_record(tmp_path):
 def test_every_kind_of_model_has_a_report(kind, cohort, tmp_path):
     write_report(kind.fit(cohort), tmp_path / "report.html", cohort)
     assert (tmp_path / "report.html").read_text().count("<img") == 2 + 1  # Clouds, and the trace.
+
+
+@pytest.mark.parametrize("kind", [SS3M(2, 4), SS3M.published(2, 4)], ids=repr)
+def test_only_the_papers_score_is_called_a_posterior_probability(kind, cohort):
+    [text] = paragraphs(kind.fit(cohort, TRAINING), [], [])
+    assert ("the posterior probability" in text) == (kind.procedure == "published")
 
 
 @pytest.mark.parametrize("top", [None, 1])

@@ -42,7 +42,7 @@ def _scored(
     model: CalibratedClassifier, cohort: Cohort, conditions: Sequence[str], dated: Sequence[str]
 ) -> dict[str, pd.DataFrame]:
     """Each condition's `score`, with the ONSET columns for those that are `dated`."""
-    tables = {}
+    tables: dict[str, pd.DataFrame] = {}
     if undated := [name for name in conditions if name not in dated]:
         tables |= {name: scores.to_frame("score") for name, scores in model.predict_proba(cohort, undated).items()}
     if dated:
