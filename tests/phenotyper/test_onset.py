@@ -170,3 +170,15 @@ def test_the_commands(model, table, tmp_path, monkeypatch):
     reviewed = run("onset model events.parquet --dates reviewed.csv -o onsets.csv")
     assert (pd.to_datetime(reviewed["onset"])[ONSETS.index[:12]] == ONSETS[:12]).all()
     assert list(run("history model events.parquet dates.csv -o history.csv")) == ["date", CONDITION]
+
+
+def test_conditions_share_the_patients_that_they_learn_from(monkeypatch):
+    """Or the visits of nearly the whole cohort would be in memory at once."""
+    for limit in ("MAX_CASES", "MAX_CONTROLS"):
+        monkeypatch.setattr(f"phenomix.models.phenotyper.onset.sampling.{limit}", 20)
+    events = pd.DataFrame({"patient_id": range(1000), "source": "labs", "token": "sodium", "time": "2020-01-01"})
+    cohort = Cohort.from_events(events)
+    probabilities = pd.DataFrame(np.random.default_rng(0).random((1000, 30)), cohort.patients)
+    drawn = [sample for _, sample in samples(cohort, cohort.vocabulary(), probabilities, {})]
+    assert all(len(sample.cases) == len(sample.controls) == 20 and sample.probability.min() > 0.4 for sample in drawn)
+    assert len({patient for sample in drawn for visits in sample[::2] for patient in visits.patients}) < 200

@@ -28,8 +28,8 @@ class LinearScore(Stored):
 
     def __call__(self, features: Features, rows: np.ndarray | None = None) -> np.ndarray:
         block = features[self.block] if rows is None else features[self.block][rows]
-        if self.block == "counts":  # Whole numbers, which the kernel does not take.
-            return block @ dense(self.weights) + self.offset
+        if self.block == "counts":  # Only a few keywords have a weight.
+            return (block @ csc_array(self.weights)).toarray() + self.offset
         return _kernel.product(block, dense(self.weights)) + self.offset
 
 

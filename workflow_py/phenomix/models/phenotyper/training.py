@@ -158,12 +158,13 @@ class Training:
         """A model of onset for each condition, if the events are dated and hold enough likely cases."""
         if not self.sample.timelines or not 0 < len(self.conditions) <= MOST_ONSETS:
             return
-        probabilities = [
-            pd.DataFrame(expit(classifier.log_odds(self.task.corpus)), self.sample.patients, classifier.conditions)
-            for classifier in self.classifiers
+        scores = [
+            self.checkpoint.step(("scores", number), partial(classifier.log_odds, self.task.corpus))
+            for number, classifier in enumerate(self.classifiers)
         ]
-        in_order = pd.concat(probabilities, axis="columns")[self.conditions]
-        for name, sample in samples(self.sample, self.corpus.vocabulary, in_order, {}):
+        names = [name for classifier in self.classifiers for name in classifier.conditions]
+        probabilities = pd.DataFrame(expit(np.hstack(scores)), self.sample.patients, names)[self.conditions]
+        for name, sample in samples(self.sample, self.corpus.vocabulary, probabilities, {}):
             dates = [(visits.patient, visits.day, visits.tokens) for visits in (sample.cases, sample.controls)]
             self.onsets[name] = self.checkpoint.step((name, dates), partial(fit_onset, sample))
 

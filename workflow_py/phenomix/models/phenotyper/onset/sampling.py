@@ -43,8 +43,8 @@ def _cases_and_controls(rows: np.ndarray, probability: np.ndarray) -> tuple[np.n
     ranked = rows[np.argsort(-probability[rows], kind="stable")]
     n_cases = max(round(probability[rows].sum()), MIN_PATIENTS)
     n_doubtful = int(DOUBTFUL * min(n_cases, len(rows) - n_cases))
-    return _thinned(ranked[:n_cases], MAX_CASES), _thinned(ranked[n_cases + n_doubtful :], MAX_CONTROLS)
-
-
-def _thinned(rows: np.ndarray, size: int) -> np.ndarray:
-    return rows[np.linspace(0, len(rows), min(size, len(rows)), endpoint=False).astype(int)]
+    groups = (ranked[:n_cases], MAX_CASES), (ranked[n_cases + n_doubtful :], MAX_CONTROLS)
+    # One random order serves every condition, so that they share patients and few records have to be read.
+    turn = np.random.default_rng(0).permutation(len(probability))
+    cases, controls = (group[np.argsort(turn[group])[:most]] for group, most in groups)
+    return cases, controls
