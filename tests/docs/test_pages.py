@@ -43,6 +43,23 @@ def test_the_commands_in_the_text_have_the_options_that_they_are_given(generator
     assert unknown == []
 
 
+def test_every_page_that_the_code_names_exists():
+    folders = ("workflow_py", "csrc", "benchmarks", "rules", "profiles", "envs")
+    sources = [
+        ROOT / "Snakefile",
+        ROOT / "config.yaml",
+        *(path for name in folders for path in (ROOT / name).rglob("*")),
+    ]
+    named = {
+        (page.decode(), path.name)
+        for path in sources
+        if path.is_file() and path.suffix not in (".pyc", ".so") and ".egg-info" not in str(path)
+        for page in re.findall(rb"docs/[\w/-]+\.md", path.read_bytes())
+    }
+    assert named
+    assert {(page, source) for page, source in named if not (ROOT / page).exists()} == set()
+
+
 def test_every_list_of_cues_is_explained():
     page = (ROOT / "docs/reference/cues.md").read_text(encoding="utf-8")
     assert [name for name in (*PATTERN_LISTS, *TABLES) if f"`{name}`" not in page] == []
