@@ -30,7 +30,7 @@ Folder: TypeAlias = "str | PathLike[str] | Checkpoint | None"
 T = TypeVar("T")
 
 SUFFIX = ".step"
-# These were chosen with benchmarks/scale.py, so that a kill loses under a tenth of a fit of ten seconds or more.
+# These were chosen with benchmarks/scale.py, so that a kill loses about a tenth of a fit of ten seconds.
 INTERVAL = 0.4  # Seconds between saves, at the least.
 AT_RISK = 0.03  # Or this share of the time so far, if that is longer.
 OVERHEAD = 0.15  # Or longer still, if saving would take more than about this share of the time.
@@ -92,7 +92,7 @@ class _Files:
         self.folder, self.lock = folder, threading.Lock()
         self.saved = {path.stem for path in folder.glob(f"*{SUFFIX}")}
         self.waiting: dict[str, Any] = {}
-        self.durations: list[float] = []  # Of each save.
+        self.durations = [0.0]  # Of each save. The first is often the slowest, so it does not stand alone.
         self.resumed = False
         self.began = time.monotonic()
         self.next_time = self.began + INTERVAL
@@ -132,8 +132,8 @@ class _Files:
         self.waiting = {}
         now = time.monotonic()
         self.durations.append(now - began)
-        usual = np.median(self.durations)  # One slow write must not put a long stretch of work at risk.
-        self.next_time = now + max(INTERVAL, AT_RISK * (now - self.began), float(usual) / OVERHEAD)
+        usual = float(np.quantile(self.durations, 0.5, method="lower"))  # One slow write puts no more work at risk.
+        self.next_time = now + max(INTERVAL, AT_RISK * (now - self.began), usual / OVERHEAD)
 
     def _path(self, name: str) -> Path:
         return self.folder / f"{name}{SUFFIX}"
