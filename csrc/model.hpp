@@ -11,6 +11,7 @@
 #include <cstring>
 #include <vector>
 
+#include "bits.hpp"
 #include "check.hpp"
 #include "records.hpp"
 #include "table.hpp"
@@ -65,6 +66,7 @@ inline void check_activations(const Activations& activations, const Records& rec
 inline void for_each_active(const std::uint8_t* activations, int n_phenotypes, const auto& visit) {
   static_assert(std::endian::native == std::endian::little && on == 1);
   constexpr std::uint64_t lowest_bits = 0x0101010101010101, into_top_byte = 0x0102040810204080;
+  int places[max_phenotypes], n_active = 0;
   for (int first = 0; first < n_phenotypes; first += 64) {
     std::uint64_t active = 0;
     for (int p = first; p < std::min(first + 64, n_phenotypes); p += 8) {
@@ -72,8 +74,9 @@ inline void for_each_active(const std::uint8_t* activations, int n_phenotypes, c
       std::memcpy(&cells, activations + p, sizeof cells);
       active |= (cells & lowest_bits) * into_top_byte >> 56 << (p - first);
     }
-    for (; active != 0; active &= active - 1) visit(first + std::countr_zero(active));
+    n_active += list_bits(active, first, places + n_active);
   }
+  for (int i = 0; i < n_active; ++i) visit(places[i]);
 }
 
 // The strength that a cell takes: p if it is active, and otherwise `star`. It is arithmetic, for a branch would be

@@ -70,21 +70,14 @@ void SparseTokens::make_lists(Shard& shard, const float* floors) {
   std::vector<int> weak;  // Those with B_p < B*, which have weight above the floor when they are inactive.
   for (int p = 0; p < n_phenotypes_; ++p)
     if (strengths[p] < strengths.back()) weak.push_back(p);
-  const auto for_each_above_floor = [&](int d, const auto& visit) {
-    const std::uint8_t* const activations = state_.activations[d];
-    for_each_active(activations, n_phenotypes_, [&](int p) { visit(p, strengths[p]); });
-    for (const int p : weak)
-      if (!(activations[p] & on)) visit(p, strengths.back());
-  };
 
   // A list takes whole rows of the shard's tables. It starts with a place for each phenotype above the floor or in
   // use, and a scan adds at most one for each token that shares its place.
   std::vector<int> first_rows{0};
   for (int d = shard.first; d < shard.last; ++d) {
-    std::int64_t n_places = 0;
-    for_each_above_floor(d, [&](int, double) { ++n_places; });
-    n_places = std::min<std::int64_t>(n_places + 2 * records_[d].length, 2 * n_phenotypes_);
-    first_rows.push_back(first_rows.back() + static_cast<int>(n_places) / lanes + 1);
+    int n_places = static_cast<int>(weak.size()) + 2 * records_[d].length;
+    for (const std::uint8_t cell : std::span(state_.activations[d], n_phenotypes_)) n_places += cell & on;
+    first_rows.push_back(first_rows.back() + std::min(n_places, 2 * n_phenotypes_) / lanes + 1);
   }
   if (first_rows.back() > shard.weights.n_rows()) {
     shard.phenotypes = {first_rows.back() + first_rows.back() / 8, lanes};
@@ -108,7 +101,10 @@ void SparseTokens::make_lists(Shard& shard, const float* floors) {
       return static_cast<std::uint16_t>(place);
     };
     for (std::uint16_t& z : std::span(z_).subspan(records_.offset(d), records_[d].length)) z = add(z, 1);
-    for_each_above_floor(d, [&](int p, double r) { add(p, static_cast<float>(r) - floors[p]); });
+    const std::uint8_t* const activations = state_.activations[d];
+    for_each_active(activations, n_phenotypes_, [&](int p) { add(p, static_cast<float>(strengths[p]) - floors[p]); });
+    for (const int p : weak)
+      if (!(activations[p] & on)) add(p, static_cast<float>(strengths.back()) - floors[p]);
     for (const int p : std::span(phenotypes, size)) places[p] = absent;
     lists_[d] = {phenotypes, weights, size, records_.offset(d)};
   }

@@ -6,6 +6,10 @@
 #include <span>
 #include <vector>
 
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
 namespace phenomix {
 
 // Every vector path sums in these 16 lanes, whatever its registers hold, so all paths round alike.
@@ -16,13 +20,22 @@ constexpr int padded(int n) { return (n + lanes - 1) / lanes * lanes; }
 template <class T>
 struct CacheAligned {
   using value_type = T;
-  static constexpr std::align_val_t alignment{64};
+  // Rows of a large table are read in no order, so small pages would cost a miss in the TLB for each.
+  static constexpr std::size_t huge_page = 2 << 20;
+  static bool is_large(std::size_t n) { return n * sizeof(T) >= huge_page; }
+  static std::align_val_t alignment(std::size_t n) { return std::align_val_t{is_large(n) ? huge_page : 64}; }
 
   CacheAligned() = default;
   template <class U>
   CacheAligned(const CacheAligned<U>&) {}
-  T* allocate(std::size_t n) { return static_cast<T*>(::operator new(n * sizeof(T), alignment)); }
-  void deallocate(T* memory, std::size_t) { ::operator delete(memory, alignment); }
+  T* allocate(std::size_t n) {
+    void* const memory = ::operator new(n * sizeof(T), alignment(n));
+#ifdef MADV_HUGEPAGE
+    if (is_large(n)) madvise(memory, n * sizeof(T), MADV_HUGEPAGE);
+#endif
+    return static_cast<T*>(memory);
+  }
+  void deallocate(T* memory, std::size_t n) { ::operator delete(memory, alignment(n)); }
   bool operator==(const CacheAligned&) const = default;
 };
 

@@ -12,4 +12,5 @@
 #include <immintrin.h>
 #endif
 
+#include "bits.hpp"
 #include "path.hpp"

@@ -32,7 +32,7 @@ inline constexpr int width = sizeof(Floats) / sizeof(float), parts = lanes / wid
     std::uint64_t found = 0;
     for (int i = first; i < std::min(first + 64, n); i += width)
       found |= std::uint64_t{at_most(values(i), limit)} << (i - first);
-    for (; found != 0; found &= found - 1) places[n_found++] = first + __builtin_ctzll(found);
+    n_found += list_bits(found, first, places + n_found);
   }
   return n_found;
 }

@@ -104,8 +104,8 @@ void reassign_by_token(const InvertedIndex& index, PhenotypeList* lists, std::ui
         __builtin_prefetch(lists + *std::min(holders.tokens + next + 2 * draw_batch, last_patient));
         const PhenotypeList& ahead = lists[*std::min(holders.tokens + next + draw_batch, last_patient)];
         __builtin_prefetch(places + ahead.next);
-        prefetch(ahead.phenotypes, 4 * lanes);
-        prefetch(ahead.weights, 4 * lanes);
+        prefetch(ahead.phenotypes, 6 * lanes);
+        prefetch(ahead.weights, 6 * lanes);
         batch[n] = lists + holders.tokens[next];
         repeats[n] = holders.counts[next];
         n += holders.counts[next] > 0;

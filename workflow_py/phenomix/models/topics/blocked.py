@@ -25,7 +25,7 @@ SPARSE_PHENOTYPES = 250
 # The start. These are round values that only have to be plausible, since the warm-up replaces them all.
 START_RECORD = 0.1  # One record's share of an unlabelled phenotype. With more, phenotypes stay too like their records.
 START_ANCHOR = 0.95  # The background has the rest, which keeps every token possible in a labelled phenotype.
-START_PRIOR, START_ITERATIONS = 0.1, 3  # For the expected counts.
+START_PRIOR, START_ITERATIONS = 0.1, 1  # For the expected counts.
 START_ACTIVE = 2  # A phenotype starts active where it has this many times an even share of the record.
 START_B, START_B_STAR, START_LOGIT_C = 1.0, 0.05, -2.0  # The last two are near their priors' means.
 
