@@ -1,8 +1,8 @@
 """The samplers against tomotopy, scikit-learn and gensim, on the same tokens, priors and threads.
 
-    python benchmarks/kernel.py [sweeps] [quality] [others] [limits]
+    python benchmarks/kernel.py [sweeps] [many] [quality] [others] [long] [COHORT]...
 
-Every program gets the tokens as one source. The long records are simulated.
+The default is every section on all records. Every program gets the tokens as one source. The long records are simulated.
 """
 
 import os
@@ -10,6 +10,7 @@ import sys
 import warnings
 from functools import partial
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 import tomotopy
@@ -23,7 +24,7 @@ from phenomix.models.topics.guidance import Guidance
 ALPHA, GAMMA = 0.1, 0.01
 THREADS = 2
 SCHEMES = (tomotopy.ParallelScheme.PARTITION, tomotopy.ParallelScheme.COPY_MERGE)
-LADDER = (10, 14, 20, 28, 40, 56, 80, 112, 160, 224, 320, 448, 640, 896)
+LADDER = (3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 112, 160, 224, 320, 448, 640, 896)
 
 
 class Records:
@@ -103,23 +104,32 @@ def peer_rate(model, n, threads):
 
 
 def our_rate(model, records, n):
+    """Of Gibbs sweeps, once any passes of expected counts are over."""
     vocabulary = records.cohort.vocabulary()
     guidance = Guidance.read(records.cohort, vocabulary, None, None)
-    procedure = model._procedure(Bags.of(records.cohort, vocabulary), guidance)
+    procedure = model.set_params(n_sweeps=25)._procedure(Bags.of(records.cohort, vocabulary), guidance)
     sampler = procedure.sampler(procedure.start(np.random.default_rng(0)), 0)
 
     def sweeps(n):
         for _ in range(n):
             sampler.sweep(keep=True)
 
-    sweeps(n)
+    for _ in range(10 + n):
+        sampler.sweep(keep=False)
     return rate(sweeps, n)
+
+
+def avx2_rate(model, records, n):
+    if "avx2" not in _kernel.vector_paths():
+        return np.nan
+    with patch.dict(os.environ, PHENOMIX_VECTOR_PATH="avx2"):
+        return our_rate(model, records, n)
 
 
 def compare_sweeps(all_records):
     heading(
         "Records", "Phenotypes", "tomotopy, million tokens a second", "`SS3M`", "`MC3M`",
-        "`SS3M`, AVX2", "`MC3M`, AVX2", "Published, 1 thread", "`SS3M`, 2 over 1", "`MC3M`, 2 over 1",
+        "`SS3M`, AVX2", "Published, 1 thread", "`SS3M`, 2 over 1", "`MC3M`, 2 over 1",
     )  # fmt: skip
     for records, n_phenotypes in product(all_records, (40, 80, 160)):
         n = max(2, round(3e6 / records.train.sum()))
@@ -129,13 +139,20 @@ def compare_sweeps(all_records):
         makers = (partial(SS3M, n_phenotypes, token_prior=GAMMA), partial(MC3M, n_phenotypes))
         ours, alone = ([our_rate(make(n_jobs=threads), records, 4 * n) for make in makers] for threads in (THREADS, 1))
         published = our_rate(SS3M.published(n_phenotypes, token_prior=GAMMA), records, n)
-        narrow = [np.nan, np.nan]
-        if "avx2" in _kernel.vector_paths():
-            os.environ["PHENOMIX_VECTOR_PATH"] = "avx2"
-            narrow = [our_rate(make(n_jobs=THREADS), records, 4 * n) for make in makers]
-            del os.environ["PHENOMIX_VECTOR_PATH"]
-        ratios = [*np.divide([*ours, *narrow], theirs), published / theirs_alone, *np.divide(ours, alone)]
+        narrow = avx2_rate(makers[0](n_jobs=THREADS), records, 4 * n)
+        ratios = [*np.divide([*ours, narrow], theirs), published / theirs_alone, *np.divide(ours, alone)]
         row(records.name, n_phenotypes, theirs * records.train.sum() / 1e6, *ratios)
+
+
+def compare_many(all_records, n_phenotypes=1000):
+    heading("Records", "tomotopy, million tokens a second", "`SS3M`", "`MC3M`", "`SS3M`, AVX2", "`SS3M`, 2 over 1")
+    for records in all_records:
+        n = max(2, round(3e6 / records.train.sum()))
+        theirs, _ = peer_rate(peer(records, n_phenotypes), n, THREADS)
+        ss3m = partial(SS3M, n_phenotypes, token_prior=GAMMA)
+        ours = [our_rate(make(n_jobs=THREADS), records, 4 * n) for make in (ss3m, partial(MC3M, n_phenotypes))]
+        narrow, alone = avx2_rate(ss3m(n_jobs=THREADS), records, 4 * n), our_rate(ss3m(n_jobs=1), records, 4 * n)
+        row(records.name, theirs * records.train.sum() / 1e6, *np.divide([*ours, narrow], theirs), ours[0] / alone)
 
 
 def time_to_reach(target, records, n_phenotypes):
@@ -205,23 +222,13 @@ def compare_others(all_records, n_phenotypes=80):
         row(records.name, program.__name__.replace("_", "-"), f"{target:.3f}", theirs, ours, theirs / ours)
 
 
-def limits(all_records):
-    """One thread on the long records: a sweep against a pass that reads the same rows of Phi and draws nothing."""
-    records = all_records[0]
-    bags, per_token = Bags.of(records.cohort, records.cohort.vocabulary()), 1e9 / records.train.sum()
-    heading("Phenotypes", "`MC3M` sweep, ns a token", "Without drawing", "Outside the sweeps, share of a default fit")
-    for n_phenotypes in (40, 80, 160):
-        sweep = 1 / our_rate(MC3M(n_phenotypes, n_jobs=1), records, 5)
-        fit, model = timed(partial(MC3M(n_phenotypes, 1, n_jobs=1).fit, records.cohort))
-        passes = partial(_kernel.expected_counts, bags.records, model.phi_[0], model.share_prior_[0], n_threads=1)
-        reading = 1 / rate(passes, 1)
-        row(n_phenotypes, sweep * per_token, reading * per_token, f"{(fit - sweep) / (fit + 499 * sweep):.1%}")
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", RuntimeWarning)  # tomotopy says at each call that threads change its result.
-    comparisons = {"sweeps": compare_sweeps, "quality": compare_quality, "others": compare_others, "limits": limits}
-    all_records = [Records("long (simulated)", long_records())]
-    all_records += [Records(folder.name, Cohort.from_events(folder / "events.parquet")) for folder in real_cohorts()]
-    for name in sys.argv[1:] or comparisons:
-        comparisons[name](all_records)
+    comparisons = {"sweeps": compare_sweeps, "many": compare_many, "quality": compare_quality, "others": compare_others}
+    sections = [name for name in sys.argv[1:] if name in comparisons] or comparisons
+    makers = {"long": long_records}
+    makers |= {folder.name: partial(Cohort.from_events, folder / "events.parquet") for folder in real_cohorts()}
+    names = [name for name in sys.argv[1:] if name not in comparisons] or makers
+    all_records = [Records("long (simulated)" if name == "long" else name, makers[name]()) for name in names]
+    for section in sections:
+        comparisons[section](all_records)
