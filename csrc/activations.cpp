@@ -22,9 +22,8 @@ ActivationStep::ActivationStep(const Records& records, Priors priors, Activation
 void ActivationStep::draw_block(int block, int thread, const CountsOf& counts_of, Random random) {
   const int first = records_.block_starts[block], last = records_.block_starts[block + 1];
   const int star = n_phenotypes_, stride = padded(n_phenotypes_);
-  constexpr float certain = 1e30f;
-  Table<float> rows(3, n_phenotypes_);
-  float *const logit_prevalences = rows[0], *const gaps = rows[1], *const log_odds = rows[2];
+  Table<float> rows(4, n_phenotypes_);
+  float *const logit_prevalences = rows[0], *const gaps = rows[1], *const log_odds = rows[2], *const noise = rows[3];
   std::fill(logit_prevalences + star, logit_prevalences + stride, -certain);
   for (int p = 0; p < star; ++p) {
     logit_prevalences[p] = static_cast<float>(state_.logit_prevalences[p]);
@@ -48,7 +47,8 @@ void ActivationStep::draw_block(int block, int thread, const CountsOf& counts_of
       for (int p = 0; p < stride; ++p)
         log_odds[p] = activations[p] & observed ? (activations[p] & on ? certain : -certain) : log_odds[p];
 
-    const int n_active = path_.find_successes(log_odds, stride, active.data(), random);
+    path_.logistics({noise, static_cast<std::size_t>(stride)}, random);
+    const int n_active = path_.find_below(noise, log_odds, stride, active.data());
     for (int p = 0; p < stride; ++p) activations[p] &= observed;
     for (const int p : std::span(active).first(n_active)) {
       activations[p] |= on;

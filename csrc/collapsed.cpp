@@ -92,34 +92,42 @@ void CollapsedSampler::draw_tokens(Random random) {
 }
 
 void CollapsedSampler::draw_activations(Random random) {
+  const int stride = padded(n_phenotypes_);
+  Table<float> rows(5, n_phenotypes_);
+  float *const noise = rows[0], *const limits = rows[1], *const usual_limits = rows[2];
   // The prior log-odds of A_dp with C_p summed out, for a patient in whom p is now inactive, and now active.
-  std::vector<std::array<double, 2>> prior(n_phenotypes_);
+  float* const prior[] = {rows[3], rows[4]};
   const auto update_prior = [&](int p) {
     for (const int was : {0, 1}) {
       const int n_others = std::clamp(n_active_[p] - was, 0, std::max(records_.n_patients() - 1, 0));
-      prior[p][was] =
-          std::log((priors_.alpha_on + n_others) / (priors_.alpha_off + (records_.n_patients() - 1 - n_others)));
+      const double odds = (priors_.alpha_on + n_others) / (priors_.alpha_off + (records_.n_patients() - 1 - n_others));
+      prior[was][p] = static_cast<float>(std::log(odds));
     }
+    // An unused phenotype has evidence against it unless B_p < B*, so it stays inactive if its prior says so.
+    usual_limits[p] = state_.strengths[p] < state_.strengths.back() ? certain : prior[0][p];
   };
   for (int p = 0; p < n_phenotypes_; ++p) update_prior(p);
+  std::fill(usual_limits + n_phenotypes_, usual_limits + stride, -certain);
 
   ActivationEvidence evidence(state_.strengths);
-  Table<float> noise(1, n_phenotypes_);
+  std::vector<int> undecided(stride);
   for (int d = 0; d < records_.n_patients(); ++d) {
     if (d % 64 == 0) interrupt_.poll();
     std::uint8_t* const activations = state_.activations[d];
     const std::int32_t* const counts = patient_counts_[d];
-    path_.logistics(noise.cells(), random);
+    path_.logistics({noise, static_cast<std::size_t>(stride)}, random);
+    for (int p = 0; p < stride; ++p) limits[p] = usual_limits[p] + ((counts[p] | (activations[p] & on)) != 0 ? certain : 0);
+    const int n_undecided = path_.find_below(noise, limits, stride, undecided.data());
     evidence.start(activations, records_[d].length);
-    for (int p = 0; p < n_phenotypes_; ++p) {
+    for (const int p : std::span(undecided).first(n_undecided)) {
       if (activations[p] & observed) continue;
       const bool was = activations[p];
-      const double needed = noise[0][p] - prior[p][was];
+      const double needed = noise[p] - prior[was][p];
       if (evidence.surely_stays(p, was, counts[p], needed) || (evidence(p, was, counts[p]) > needed) == was) continue;
       activations[p] = !was;
       n_active_[p] += was ? -1 : 1;
       update_prior(p);
-      evidence.start(activations, records_[d].length);
+      evidence.flip(p, was);
     }
   }
 }

@@ -13,18 +13,17 @@ class ActivationEvidence {
   explicit ActivationEvidence(const std::vector<double>& strengths)
       : strengths_(strengths), risings_(strengths.begin(), strengths.end()) {}
 
-  // For each patient, and again whenever one of her activations changes.
+  // For each patient.
   void start(const std::uint8_t* activations, int length) {
     length_ = length;
-    total_ = dirichlet_total(activations, strengths_);
-    log_rising_ = log_rising(total_, length);
-    slope_ = std::log(1 + length / total_);
-    curvature_ = length / (total_ * (total_ + length));
+    set_total(dirichlet_total(activations, strengths_));
   }
 
+  // When one of her activations changes.
+  void flip(int p, bool was_active) { set_total(was_active ? without(p) : with(p)); }
+
   double operator()(int p, bool active, int count) const {
-    const double flipped = active ? without(p) : std::max(total_ + gap(p), strengths_[p]);
-    const double change = log_rising(flipped, length_) - log_rising_;
+    const double change = log_rising(active ? without(p) : with(p), length_) - log_rising_;
     return from_count(p, count) + (active ? change : -change);
   }
 
@@ -39,7 +38,15 @@ class ActivationEvidence {
   }
 
  private:
+  void set_total(double total) {
+    total_ = total;
+    log_rising_ = log_rising(total, length_);
+    slope_ = std::log(1 + length_ / total);
+    curvature_ = length_ / (total * (total + length_));
+  }
+
   double gap(int p) const { return strengths_[p] - strengths_.back(); }
+  double with(int p) const { return std::max(total_ + gap(p), strengths_[p]); }
   double without(int p) const { return std::max(total_ - gap(p), strengths_.back()); }
   double from_count(int p, int count) const { return risings_[p](count) - risings_.back()(count); }
 

@@ -46,6 +46,8 @@ struct Priors {
   }
 };
 
+inline constexpr float certain = 1e30f;  // As log-odds.
+
 // A cell of the table of activations holds A_dp, and whether a label fixes it.
 inline constexpr std::uint8_t on = 1, observed = 2;
 using Activations = Table<std::uint8_t>;

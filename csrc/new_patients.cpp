@@ -41,7 +41,7 @@ Table<double> activation_probabilities(const Records& records, Table<float> phi,
         const bool was = activations[p];
         const double probability = logistic(prior_log_odds[p] + evidence(p, was, counts[0][p]));
         activations[p] = random.uniform() < probability;
-        if (activations[p] != was) evidence.start(activations.data(), record.length);
+        if (activations[p] != was) evidence.flip(p, was);
         if (sweep >= n_warmup) means[d][p] += probability;
       }
     }

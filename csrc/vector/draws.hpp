@@ -103,13 +103,6 @@ void gammas(std::span<float> values, Random& random) {
   for (int i = 0; i < padded(n); ++i) draws[i] = uniform(hash(offset + static_cast<std::uint32_t>(i)), key);
 }
 
-int find_successes(float* log_odds, int n, int* places, Random& random) {
-  const std::uint32_t offset = new_key(random), key = new_key(random);
-  for (int i = 0; i < n; ++i)
-    log_odds[i] = uniform(hash(offset + static_cast<std::uint32_t>(i)), key) * (1 + exp(-log_odds[i]));
-  return find_at_most(Row{log_odds}, 1, n, places);
-}
-
 void logistics(std::span<float> draws, Random& random) {
   fractions(draws.data(), static_cast<int>(draws.size()), random);
   for (float& u : draws) u = log(u / (1 - u));

@@ -12,5 +12,5 @@
 // clang-format on
 
 #define PHENOMIX_PATH(name)                                                                                          \
-  {name,     add_counts,        find_positive, rising_slopes,      gammas, log_gammas,    logistics, find_successes, \
+  {name,     add_counts,        find_positive, find_below, rising_slopes,      gammas, log_gammas,    logistics, \
    allocate, reassign_by_token, reassign,      reassign_given_phi, expect, log_likelihood}

@@ -62,6 +62,9 @@ struct VectorPath {
   // Lists the places of the positive counts, and returns how many there are.
   int (*find_positive)(const std::int32_t* counts, int n, int* places);
 
+  // The same for the x that are at most their limits.
+  int (*find_below)(const float* x, const float* limits, int n, int* places);
+
   // The slope of log (x)_n in x, which is digamma(x + n) - digamma(x). These spans may have any length.
   void (*rising_slopes)(std::span<const double> x, std::span<const double> n, std::span<double> slopes);
 
@@ -71,11 +74,8 @@ struct VectorPath {
   // Replaces each shape by the logarithm of a Gamma(shape, 1) draw.
   void (*log_gammas)(std::span<float> shapes, Random& random);
 
-  // Fills with draws from the standard logistic distribution.
+  // Fills with draws from the standard logistic distribution. One is below x with the probability of log-odds x.
   void (*logistics)(std::span<float> draws, Random& random);
-
-  // Makes a Bernoulli draw at each log-odds, which it overwrites. Lists the successes, and returns how many there are.
-  int (*find_successes)(float* log_odds, int n, int* places, Random& random);
 
   // Gives each token a phenotype with probability proportional to theta_p phi_vp, and adds it to the patient's counts
   // and the tally. Returns the record's log-likelihood. Theta need not sum to one.

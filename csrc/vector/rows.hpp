@@ -47,6 +47,15 @@ struct Negated {
   [[gnu::always_inline]] Floats operator()(int p) const { return to_floats(-load(counts + p)); }
 };
 
+struct Difference {
+  const float *a, *b;
+  [[gnu::always_inline]] Floats operator()(int p) const { return load(a + p) - load(b + p); }
+};
+
+int find_below(const float* x, const float* limits, int n, int* places) {
+  return find_at_most(Difference{x, limits}, 0, n, places);
+}
+
 int find_positive(const std::int32_t* counts, int n, int* places) {
   return find_at_most(Negated{counts}, -1, n, places);
 }
