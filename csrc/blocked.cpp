@@ -45,10 +45,14 @@ double BlockedSampler::sweep(bool keep) {
 
   // Given Z and A, Phi and the strengths are independent, so the threads share both without waiting in between.
   const int n_strengths = activations ? static_cast<int>(state_.strengths.size()) : 0;
-  threads_.run(n_strengths + phi_.n_blocks(), [&](int task, int thread) {
-    if (task < n_strengths) return activations->draw_globals(task, !keep, for_strengths.child(task));
-    const int block = task - n_strengths;
-    phenotypes_.draw_block(block, thread, keep ? &state_.kept_counts : nullptr, for_phi.child(block));
+  const std::int64_t n_blocks = phi_.n_blocks(), n_tasks = std::max<std::int64_t>(n_blocks, n_strengths);
+  threads_.run(static_cast<int>(n_tasks), [&](int task, int thread) {
+    // Both kinds are spread evenly over the tasks. B* has the most to sum, so it comes first.
+    for (auto i = task * std::int64_t{n_strengths} / n_tasks; i < (task + 1) * std::int64_t{n_strengths} / n_tasks; ++i)
+      activations->draw_globals(n_strengths - 1 - static_cast<int>(i), !keep, for_strengths.child(i));
+    for (auto block = task * n_blocks / n_tasks; block < (task + 1) * n_blocks / n_tasks; ++block)
+      phenotypes_.draw_block(static_cast<int>(block), thread, keep ? &state_.kept_counts : nullptr,
+                             for_phi.child(block));
   });
   phenotypes_.finish(threads_, random.child(3));
   return log_likelihood;

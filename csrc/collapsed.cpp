@@ -75,6 +75,7 @@ void CollapsedSampler::draw_tokens(Random random) {
       for (; cursor.n_left == 0 && next < records_.n_patients(); ++next) {
         if (next % 64 == 0) interrupt_.poll();
         const auto offset = records_.offset(next);
+        prefetch_patient(next + 1);
         dirichlet_parameters(state_.activations[next], state_.strengths, cursor.r);
         cursor = {tokens_.data() + offset, state_.z.data() + offset, patient_counts_[next], cursor.r,
                   records_[next].length};
@@ -89,6 +90,17 @@ void CollapsedSampler::draw_tokens(Random random) {
       cursor.n_left -= n_steps;
     }
   }
+}
+
+// Records are too short for the processor to notice that they are read in order.
+void CollapsedSampler::prefetch_patient(int patient) const {
+  if (patient == records_.n_patients()) return;
+  const auto first = records_.offset(patient), last = std::min(records_.offset(patient + 1), first + 512);
+  for (auto i = first; i < last; i += lanes) {
+    __builtin_prefetch(&tokens_[i]);
+    __builtin_prefetch(&state_.z[i]);
+  }
+  for (int p = 0; p < n_phenotypes_; p += lanes) __builtin_prefetch(patient_counts_[patient] + p);
 }
 
 void CollapsedSampler::draw_activations(Random random) {
@@ -116,7 +128,8 @@ void CollapsedSampler::draw_activations(Random random) {
     std::uint8_t* const activations = state_.activations[d];
     const std::int32_t* const counts = patient_counts_[d];
     path_.logistics({noise, static_cast<std::size_t>(stride)}, random);
-    for (int p = 0; p < stride; ++p) limits[p] = usual_limits[p] + ((counts[p] | (activations[p] & on)) != 0 ? certain : 0);
+    for (int p = 0; p < stride; ++p)
+      limits[p] = usual_limits[p] + ((counts[p] | (activations[p] & on)) != 0 ? certain : 0);
     const int n_undecided = path_.find_below(noise, limits, stride, undecided.data());
     evidence.start(activations, records_[d].length);
     for (const int p : std::span(undecided).first(n_undecided)) {

@@ -31,6 +31,7 @@ class CollapsedSampler {
 
  private:
   void draw_tokens(Random random);
+  void prefetch_patient(int patient) const;
   void draw_activations(Random random);
   void draw_strengths(Random random);
   double log_likelihood() const;

@@ -10,7 +10,7 @@
 
 namespace phenomix {
 
-inline constexpr int small_counts = 64;
+inline constexpr int small_counts = 32;
 
 // log (b)_n for one b.
 class LogRising {

@@ -31,9 +31,12 @@ void Urn::fit_envelope(int source, int phenotype) {
   // A slack of s loses about s / n of the proposals, and a random walk uses it up in s^2 moves.
   const double size = total.prior + static_cast<double>(total.count);
   const int slack = static_cast<int>(std::min(std::cbrt(4 * size), size / 4));
-  total.least = std::max(total.count - 1 - slack, 0);
+  // The token being drawn may be one of the count. If the envelope allows for none at all, it cannot be broken.
+  const int fewest_others = std::max(total.count - 1 - slack, 0);
+  total.least = fewest_others > 0 ? fewest_others + 1 : 0;
   total.most = total.count + std::min(slack, INT32_MAX - total.count);
-  envelope[source][phenotype] = 1 / (total.prior + static_cast<float>(total.least));
+  total.squeeze = 1 / (total.prior + static_cast<float>(total.most));
+  envelope[source][phenotype] = 1 / (total.prior + static_cast<float>(fewest_others));
 }
 
 void Urn::exact_inverses(int source, int own, float* inverses) const {

@@ -25,25 +25,27 @@ class Urn {
   // Before each scan, so that it depends on nothing but the counts.
   void start_scan();
 
-  // For a token that is now in phenotype `own`, and a uniform `threshold`.
-  bool accepts(int source, int proposal, int own, float threshold) const {
+  // For a token that is now in phenotype `own`. `height` is a uniform draw times the envelope that made the proposal.
+  bool accepts(int source, int proposal, int own, float height) const {
     const Total& total = totals_[source][proposal];
-    const auto others = static_cast<float>(total.count - (proposal == own));
-    return threshold * (total.prior + others) * envelope[source][proposal] < 1;
+    if (height < total.squeeze) [[likely]]
+      return true;
+    return height * (total.prior + static_cast<float>(total.count - (proposal == own))) < 1;
   }
 
   // 1 / (V_s gamma + n_sp) without that token.
   void exact_inverses(int source, int own, float* inverses) const;
 
-  // Moves a token's share of the totals. Returns whether the envelope had to change.
+  // Moves a token's share of the totals. Returns whether that broke through the envelope, which is then fitted again.
   bool move(int source, int from, int to) {
     Total &left = totals_[source][from], &joined = totals_[source][to];
     --left.count;
     ++joined.count;
-    if ((left.count > left.least) & (joined.count <= joined.most)) [[likely]]
+    if (joined.count > joined.most) [[unlikely]]
+      fit_envelope(source, to);
+    if (left.count >= left.least) [[likely]]
       return false;
     fit_envelope(source, from);
-    fit_envelope(source, to);
     return true;
   }
 
@@ -59,12 +61,12 @@ class Urn {
   std::uint32_t round = 0;
   std::vector<Token> tokens;
   Table<std::int32_t> token_counts;  // n_spv
-  Table<float> envelope;             // 1 / (V_s gamma + least)
+  Table<float> envelope;
 
  private:
-  // The envelope holds while `least` is below the count or zero, and is tight until the count passes `most`.
-  struct Total {
-    float prior;  // V_s gamma
+  // While the count is from `least` to `most`, its inverse lies between the envelope and the squeeze.
+  struct alignas(32) Total {
+    float prior, squeeze;  // The prior is V_s gamma.
     std::int32_t count, least, most;
   };
 

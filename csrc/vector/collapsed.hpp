@@ -26,17 +26,18 @@ struct Reassign {
     Urn::Token* const about = urn.tokens.data();
     Categorical phenotypes[max_cursors];
     Categorical::Lane found[max_cursors];
+    const float* envelopes[max_cursors];
     int proposals[max_cursors];
+    alignas(64) float draws[2 * max_cursors];
+    float* const heights = draws + max_cursors;
     for (int step = 0; step < n_steps; ++step) {
       const std::uint32_t round = ++urn.round;
-      alignas(64) float draws[2 * max_cursors];
       fractions(draws, 2 * max_cursors, random);
       for (int i = 0; i < n; ++i) {
         const Cursor& cursor = cursors[i];
         const int token = cursor.tokens[step];
-        const Collapsed weights{cursor.r,      row(envelope, about[token].source),
-                                cursor.counts, row(token_counts, token),
-                                gamma,         cursor.z[step]};
+        envelopes[i] = row(envelope, about[token].source);
+        const Collapsed weights{cursor.r, envelopes[i], cursor.counts, row(token_counts, token), gamma, cursor.z[step]};
         phenotypes[i].weigh(weights, stride, row(running, i));
       }
       for (int i = 0; i < n; ++i) {
@@ -44,23 +45,26 @@ struct Reassign {
         phenotypes[i].close();
       }
       for (int i = 0; i < n; ++i) found[i] = phenotypes[i].find_lane(draws[i]);
-      for (int i = 0; i < n; ++i) proposals[i] = phenotypes[i].find_phenotype(found[i], stride);
+      for (int i = 0; i < n; ++i) {
+        proposals[i] = phenotypes[i].find_phenotype(found[i], stride);
+        heights[i] *= envelopes[i][proposals[i]];
+      }
 
-      bool envelope_changed = false;
+      bool envelope_broken = false;
       for (int i = 0; i < n; ++i) {
         const Cursor cursor = cursors[i];
         const int token = cursor.tokens[step], was = cursor.z[step];
         auto& [source, last_move] = about[token];
         std::int32_t* const counts = row(token_counts, token);
         int p = proposals[i];
-        const bool outdated = envelope_changed | (last_move == round);
-        if (outdated | !urn.accepts(source, p, was, draws[max_cursors + i])) [[unlikely]] {
+        const bool outdated = envelope_broken | (last_move == round);
+        if (outdated || !urn.accepts(source, p, was, heights[i])) [[unlikely]] {
           urn.exact_inverses(source, was, scratch.rows[1]);
           const Collapsed exact{cursor.r, scratch.rows[1], cursor.counts, counts, gamma, was};
           p = Categorical(exact, stride, running).draw(random.fraction(), stride);
         }
         last_move += (round - last_move) * (p != was);
-        envelope_changed |= urn.move(source, was, p);
+        envelope_broken |= urn.move(source, was, p);
         cursor.z[step] = static_cast<std::uint16_t>(p);
         --cursor.counts[was];
         ++cursor.counts[p];

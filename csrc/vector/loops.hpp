@@ -11,6 +11,6 @@
 #include "collapsed.hpp"
 // clang-format on
 
-#define PHENOMIX_PATH(name)                                                                                          \
-  {name,     add_counts,        find_positive, find_below, rising_slopes,      gammas, log_gammas,    logistics, \
-   allocate, reassign_by_token, reassign,      reassign_given_phi, expect, log_likelihood}
+#define PHENOMIX_PATH(name)                                                                      \
+  {name,      add_counts, find_positive,     find_below, rising_slopes,      gammas, log_gammas, \
+   logistics, allocate,   reassign_by_token, reassign,   reassign_given_phi, expect, log_likelihood}

@@ -19,6 +19,8 @@ SOURCES = sorted(path.relative_to(ROOT / "csrc") for path in (ROOT / "csrc").rgl
 FLAGS = ["-std=c++20", "-fPIC", "-fvisibility=hidden", "-ffp-contract=off", "-pthread"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-psabi"]
 
+COUNT_FOR_TOTAL = "evidence.hpp", "length_) - log_rising_;", "count) - log_rising(total_, count);"
+
 # What is misprinted: the file to change, the right text, the misprint, the file to recompile, the tests to fail.
 MISPRINTS = {
     "alpha_1 twice in eq. 5": (
@@ -30,15 +32,15 @@ MISPRINTS = {
         ["exact_posterior and blocked", "joint_distribution and blocked"],
     ),
     "a phenotype's count for the patient's total": (
-        "collapsed.cpp", "int count, int length) {", "int count, int length) { length = count;", "collapsed.cpp",
-        ["exact_posterior and collapsed", "new_patient"],
+        *COUNT_FOR_TOTAL, "collapsed.cpp", ["exact_posterior and collapsed"],
     ),
+    "a phenotype's count for the patient's total, in scoring": (*COUNT_FOR_TOTAL, "new_patients.cpp", ["new_patient"]),
     "the shape for the scale in eq. 10": (
         "model.hpp", "return shape - b / scale", "return shape - b / shape", "strengths.cpp",
         ["collapsed_density", "augmented_density"],
     ),
     "log B inside digamma": (
-        "strengths.cpp", "histograms_[p].slope(b)", "histograms_[p].slope(log_b[i])", "strengths.cpp",
+        "strengths.cpp", "risings_[p].slope(b)", "risings_[p].slope(log_b[i])", "strengths.cpp",
         ["collapsed_density"],
     ),
 }  # fmt: skip
@@ -83,7 +85,7 @@ def test_threads(tmp_path):
     build(tmp_path, ["-O1", "-fsanitize=thread"])
     # The sanitizer needs its own addresses, which randomisation may give away.
     launcher = ["setarch", "-R", "env", f"LD_PRELOAD={runtime('libtsan.so')}"]
-    result = run_tests(tmp_path, "safety or latent_class", launcher, OPENBLAS_NUM_THREADS="1")
+    result = run_tests(tmp_path, "safety or warm_up or latent_class", launcher, OPENBLAS_NUM_THREADS="1")
     assert result.returncode == 0, result.stdout + result.stderr
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from kernel.joint import OBSERVED, ON, assert_means, log_dirichlet_multinomial, records_of, sampler_of, state_of
 from scipy import stats
-from scipy.special import softmax
+from scipy.special import comb, softmax
 
 from phenomix import _kernel
 
@@ -85,6 +85,60 @@ def test_sampler_has_the_exact_posterior(kind):
         draws.append([*counts.flat, *pairs, *active.flat, *np.log(state["strengths"]), *sampler.prevalences()])
     compared = slice(11 if "mc3m" in kind else None)  # MC3M has the counts alone.
     assert_means(np.array(draws)[:, compared], exact_means(priors)[compared])
+
+
+@pytest.mark.parametrize("kind", ["collapsed", "sparse mc3m", "mc3m"])
+def test_many_repeats_have_the_exact_posterior(kind):
+    """Totals large enough for the collapsed step's envelope to have slack, in patients who meet at the same token."""
+    counts, active = np.array([[9, 3], [4, 7], [6, 5]]), np.array([[1, 0], [0, 1], [1, 1]])
+    priors, strengths = (1, 1, 1e6, 2e-6, 1e6, 0.7e-6), np.array([2, 2, 0.7])
+    in_first = np.array(list(product(*map(range, counts.ravel() + 1)))).reshape(-1, *counts.shape)
+    split = np.stack([in_first, counts - in_first], axis=-1)  # States by patients by tokens by phenotypes.
+    log_weights = (
+        np.log(comb(counts, in_first)).sum(axis=(1, 2))
+        + log_dirichlet_multinomial(split.sum(axis=2), np.where(active, strengths[:2], strengths[2])).sum(axis=1)
+        + log_dirichlet_multinomial(split.sum(axis=1).swapaxes(1, 2), np.full(2, GAMMA)).sum(axis=1)
+    )
+
+    def moments(by_token):
+        return np.c_[by_token, by_token**2, by_token.prod(axis=1)]
+
+    state = state_of(counts, 2, activations=OBSERVED | active, strengths=strengths)
+    sampler, kept = sampler_of(kind, records_of(counts), priors, GAMMA, state), []
+    for _ in range(100_000):
+        sampler.sweep(keep=True)
+        kept.append(sampler.kept_counts()[:, 0])
+    assert_means(moments(np.diff(kept, axis=0)[100:]), softmax(log_weights) @ moments(in_first.sum(axis=1)))
+
+
+@pytest.mark.parametrize("n_phenotypes", [40, 700])
+def test_long_lists_of_phenotypes_have_the_exact_posterior(n_phenotypes):
+    """Alike patients with two tokens and many active phenotypes, under a prior that holds Phi still."""
+    rng = np.random.default_rng(0)
+    phi, active = rng.dirichlet(np.ones(3), n_phenotypes).T, rng.random(n_phenotypes) < 0.5
+    strengths = np.r_[rng.gamma(1, 2, n_phenotypes), 1] / n_phenotypes
+    r = np.where(active, strengths[:-1], strengths[-1])
+    joint = (r * phi[0])[:, None] * (r + np.eye(n_phenotypes)) * phi[1]
+
+    counts = np.tile([1, 1, 0], (50, 1))
+    state = state_of(counts, n_phenotypes, activations=np.tile(active, (50, 1)), strengths=strengths, phi=phi)
+    del state["patient_counts"]
+    sampler, draws = _kernel.BlockedSampler(records_of(counts), None, 1 + 9e5 * phi, state, 0, 1), []
+    features = np.c_[phi.T, active, np.arange(n_phenotypes), np.arange(n_phenotypes) % 16]
+    for _ in range(2000):
+        sampler.sweep(keep=True)
+        first, second = sampler.state()["z"].reshape(-1, 2).T
+        draws.append(np.c_[features[first], features[second], first == second].mean(axis=0))
+    expected = np.r_[joint.sum(axis=1) @ features, joint.sum(axis=0) @ features, joint.trace()] / joint.sum()
+    assert_means(draws[100:], expected)
+
+
+def test_collapsed_log_likelihood_is_that_of_the_tokens_given_their_phenotypes():
+    counts = np.random.default_rng(0).poisson([1, 2, 40, 3], (6, 4))
+    sampler = sampler_of("collapsed", records_of(counts, [2, 2]), PRIORS["collapsed"], GAMMA, state_of(counts, 3))
+    found = sampler.sweep(keep=True)
+    by_source = (sampler.kept_counts()[source].T.astype(float) for source in SOURCES)
+    assert found == pytest.approx(sum(log_dirichlet_multinomial(n, np.full(2, GAMMA)).sum() for n in by_source))
 
 
 def test_new_patient_has_the_exact_probability_of_activation():

@@ -45,6 +45,16 @@ def test_odd_cohorts_give_sound_states(kind):
         sampler_of(kind, records, priors, gamma, state)  # Any state that is reached can be resumed.
 
 
+def test_odd_cohorts_warm_up_soundly():
+    for seed in range(80):
+        counts, records, _, gamma, state = random_job(np.random.default_rng(seed))
+        state |= {"theta": np.ones(state["activations"].shape), "token_counts": state["phi"]}
+        warm_up = _kernel.WarmUp(records, np.full(state["phi"].shape, gamma), state, 3, 1 + seed % 3)
+        assert np.isfinite([warm_up.sweep() for _ in range(3)]).all()
+        z = _kernel.draw_assignments(records, warm_up.state()["theta"], warm_up.phi(), seed, 2)
+        assert len(z) == counts.sum() and (z < state["phi"].shape[1]).all()
+
+
 def test_odd_cohorts_give_sound_scores():
     for seed in range(80):
         rng = np.random.default_rng(seed)

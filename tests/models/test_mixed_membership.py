@@ -27,7 +27,10 @@ def test_conditions_are_found_in_new_patients(model):
     scores = model.predict_proba(NEW)
     assert list(scores.columns) == CONDITIONS
     assert ((scores >= 0) & (scores <= 1)).all().all()
-    assert roc_auc_score(NEW_TRUTH, scores, average=None).min() > {"blocked": 0.9, "published": 0.7}[model.procedure]
+    # About one chain in six of the paper's procedure settles on the wrong phenotypes.
+    refits = [clone(model).set_params(random_state=seed).fit(COHORT, LABELS) for seed in range(7)]
+    worst = [roc_auc_score(NEW_TRUTH, refit.predict_proba(NEW), average=None).min() for refit in refits]
+    assert {"blocked": min, "published": np.median}[model.procedure](worst) > 0.9
 
 
 def test_phenotypes_are_distributions_with_the_labelled_first(model):

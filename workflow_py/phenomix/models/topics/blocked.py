@@ -20,12 +20,16 @@ MAX_TOKEN_PRIOR = 9e5  # With gamma added, this stays under the kernel's limit o
 PASS_SHARE, MOST_PASSES = 0.4, 60
 
 # The sparse step is the quicker where there are this many phenotypes for each repeat of an average distinct token.
-SPARSE_PHENOTYPES = 250
+SPARSE_PHENOTYPES = 200
 
-# The start. These are round values that only have to be plausible, since the warm-up replaces them all.
-START_RECORD = 0.1  # One record's share of an unlabelled phenotype. With more, phenotypes stay too like their records.
+# One record's share of an unlabelled phenotype at the start. A small share reaches the best held-out likelihood. But
+# beside anchors, which start sharp, vague phenotypes would leave the common topics to the labelled ones. Both were
+# chosen on validation patients of eicu, ohsumed, vaers and the simulated hospital.
+START_RECORD, START_RECORD_BESIDE_ANCHORS = 0.1, 0.8
+
+# The rest of the start. These are round values that only have to be plausible, since the warm-up replaces them.
 START_ANCHOR = 0.95  # The background has the rest, which keeps every token possible in a labelled phenotype.
-START_PRIOR, START_ITERATIONS = 0.1, 1  # For the expected counts.
+START_PRIOR = 0.1  # For the expected counts.
 START_ACTIVE = 2  # A phenotype starts active where it has this many times an even share of the record.
 START_B, START_B_STAR, START_LOGIT_C = 1.0, 0.05, -2.0  # The last two are near their priors' means.
 
@@ -60,7 +64,7 @@ class Blocked:
         """The state before the first pass. Only labelled cases are active."""
         n, phi = self.n_phenotypes, self._starting_phenotypes(rng)
         prior = self.phenotype_prior if self.priors is None else START_PRIOR
-        theta = _kernel.expected_counts(self.bags.records, phi, np.full(n, prior), START_ITERATIONS, self.n_threads)
+        theta = _kernel.expected_counts(self.bags.records, phi, np.full(n, prior), 1, self.n_threads)
         theta += prior
         return {
             "activations": activations_of(self.guidance, np.zeros(theta.shape, bool)),
@@ -113,11 +117,12 @@ class Blocked:
         return np.minimum(self.anchor * self._average_counts(), most)
 
     def _starting_phenotypes(self, rng: np.random.Generator) -> np.ndarray:
-        """The background, with its anchor in a labelled phenotype and a little of one record in any other."""
+        """The background, with its anchor in a labelled phenotype and one record in any other."""
         bags, n, background = self.bags, self.n_phenotypes, self.background
         chosen = rng.choice(len(bags), n, replace=n > len(bags))
         records = normalised(bags.counts[chosen].toarray().T + background, bags.source_sizes)
-        phi = START_RECORD * records + (1 - START_RECORD) * background
+        share = START_RECORD_BESIDE_ANCHORS if len(self.guided) else START_RECORD
+        phi = share * records + (1 - share) * background
         phi[:, self.guided] = START_ANCHOR * self.anchors + (1 - START_ANCHOR) * background
         return phi
 
