@@ -29,14 +29,18 @@ def saved(model, folder):
     return (folder / "model").read_bytes()
 
 
+def with_sparse_step(_, *settings, **named):
+    return SS3M(600, *settings, **named)
+
+
 def break_off(model, folder, writes, after):
     writes[0] = after
     with pytest.raises(KeyboardInterrupt):
         model.fit(COHORT, TRUTH[:30], checkpoint=folder)
 
 
-@pytest.mark.parametrize("make", [SS3M, SS3M.published, MC3M])
-@pytest.mark.parametrize("after", [2, 7, 10, 13, 20])
+@pytest.mark.parametrize("make", [SS3M, SS3M.published, MC3M, with_sparse_step])
+@pytest.mark.parametrize("after", [2, 4, 7, 10, 13, 20])
 def test_a_broken_fit_resumes_bit_for_bit(make, after, writes, tmp_path):
     folder = tmp_path / "checkpoint"
     break_off(make(5, 10, n_chains=2, n_jobs=1), folder, writes, after)
