@@ -2,7 +2,8 @@
 
     python benchmarks/kernel.py [sweeps] [many] [quality] [others] [long] [COHORT]...
 
-The default is every section on all records. Every program gets the tokens as one source. The long records are simulated.
+The default is every section on all records. Every program gets the tokens as one source.
+The long records are simulated.
 """
 
 import os
