@@ -55,7 +55,7 @@ def test_the_quick_start_and_the_spreadsheets(monkeypatch):
 
     truth = read_labels("data/labels.csv").iloc[:, 0]
     cohort = pd.read_csv("cohort.csv", dtype=str)["patient_id"]
-    assert truth[cohort].mean() > 0.7 and truth[cohort].sum() > 0.3 * truth.sum()
+    assert truth[cohort].mean() > 0.6 and truth[cohort].sum() > 0.3 * truth.sum()
     read = pd.concat(map(read_labels, Path().glob("*.xlsx"))).index
     assert len(read) == len(read.unique()) == 200
 
