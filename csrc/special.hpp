@@ -1,4 +1,4 @@
-// log Gamma and digamma for x > 0, by recurrence up to 8 and Stirling's series from there (error below 1e-11).
+// log Gamma and digamma for x > 0, by a few steps of their recurrences and then Stirling's series (error below 1e-9).
 // std::lgamma is slower, and writes to a global.
 #pragma once
 
@@ -16,17 +16,16 @@ inline double log_gamma(double x) {
   return (x - 0.5) * std::log(x) - x + 0.9189385332046727 + series - shift;
 }
 
-inline double digamma(double x) {
-  // The sum of 1 / x is kept as one fraction, to divide once.
-  double numerator = 0, denominator = 1;
-  for (; x < 8; x += 1) {
-    numerator = numerator * x + denominator;
-    denominator *= x;
-  }
-  const double r = 1 / x, r2 = r * r;
-  const double series = r2 * (1.0 / 12 - r2 * (1.0 / 120 - r2 * (1.0 / 252 - r2 * (1.0 / 240))));
-  return std::log(x) - r / 2 - series - numerator / denominator;
+// log(x + 6) - digamma(x), for a number or a vector of them. The recurrence's six steps pair up: with t = x (x + 5),
+// their product is t (t + 4) (t + 6).
+template <class T>
+T digamma_shortfall(T x) {
+  const T t = x * (x + 5), r = 1 / (x + 6), r2 = r * r;
+  const T recurrence = (2 * x + 5) * (24 + t * (20 + 3 * t)) / (t * (t + 4) * (t + 6));
+  return recurrence + r / 2 + r2 * (1. / 12 - r2 * (1. / 120 - r2 * (1. / 252 - r2 * (1. / 240))));
 }
+
+inline double digamma(double x) { return std::log(x + 6) - digamma_shortfall(x); }
 
 // log of x (x + 1) ... (x + n - 1).
 inline double log_rising(double x, int n) {

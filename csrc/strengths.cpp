@@ -1,13 +1,33 @@
 #include "strengths.hpp"
 
+#include <cstring>
 #include <limits>
 #include <numeric>
+
+#include "vector/dispatch.hpp"
+#include "vector/doubles.hpp"
 
 namespace phenomix {
 
 namespace {
+
 constexpr double impossible = -std::numeric_limits<double>::infinity();
+
+// The slope of log (x)_n in x, which is digamma(x + n) - digamma(x).
+void rising_slopes(std::span<const double> xs, std::span<const double> ns, std::span<double> slopes) {
+  const auto find = [&](std::size_t first, std::size_t size) {
+    doubles::Vector x = doubles::Vector{} + 1, n = x;
+    std::memcpy(&x, &xs[first], size * sizeof(double));
+    std::memcpy(&n, &ns[first], size * sizeof(double));
+    const doubles::Vector slope = doubles::log(1 + n / (x + 6)) + (digamma_shortfall(x) - digamma_shortfall(x + n));
+    std::memcpy(&slopes[first], &slope, size * sizeof(double));
+  };
+  std::size_t first = 0;
+  for (; first + doubles::kLanes <= xs.size(); first += doubles::kLanes) find(first, doubles::kLanes);
+  if (first < xs.size()) find(first, xs.size() - first);
 }
+
+}  // namespace
 
 double AugmentedDensity::operator()(std::span<const double> log_b, std::span<double> gradient) const {
   const double b = std::exp(log_b[0]);
@@ -55,7 +75,7 @@ bool CollapsedDensity::differentiate(std::span<const double> log_b, std::span<do
     if (!in_range(strengths_[first_free_ + i] = std::exp(log_b[i]))) return false;
   if (first_free_ < star) sum_active();
   for (std::size_t d = 0; d < totals_.size(); ++d) totals_[d] = active_sums_[d] + n_inactive_[d] * strengths_[star];
-  path_.rising_slopes(totals_, lengths_, slopes_);
+  vectorised(path_.name, [&] { rising_slopes(totals_, lengths_, slopes_); });
 
   for (std::size_t i = 0; i < log_b.size(); ++i) {
     const int p = first_free_ + static_cast<int>(i);

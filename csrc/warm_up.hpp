@@ -1,4 +1,4 @@
-// Finds a good mode before Gibbs sampling starts, by stepwise EM (Cappe and Moulines 2009): each minibatch of patients
+// Finds a good mode before Gibbs sampling starts, by stepwise (online) EM: each minibatch of patients
 // moves the expected counts of the tokens part of the way to its own. Nothing is drawn, and no pass is kept.
 //
 // Plain EM lets a token vote for its own phenotype, and so spreads each record over too many. Collapsed methods leave

@@ -8,10 +8,13 @@
 #include <vector>
 
 #include "check.hpp"
-#include "lanes.hpp"
 #include "tape.hpp"
+#include "vector/doubles.hpp"
 
 namespace phenomix::latent_class {
+
+using namespace doubles;
+using doubles::clamp, doubles::exp, doubles::log, doubles::sqrt;  // The tape's functions would hide these.
 
 constexpr int kVectors = 16, kRows = kVectors * kLanes;
 // Log-odds stop here, so that eight logistic normalisers multiply without overflow.

@@ -55,7 +55,7 @@ void log_gammas(std::span<float> values, Random& random) {
 }
 
 // One round of rejection for every shape a <= 1, at under half the cost of the above. The proposal x = -log(1 - y),
-// with y = U^(1 / a), is the generalised exponential of Kundu and Gupta (2007) at unit scale. It is accepted with
+// with y = U^(1 / a), has the generalised exponential distribution. It is accepted with
 // probability (y / x)^(1 - a), on average Gamma(1 + a) > 0.88. Larger shapes are marked as rejected.
 template <int most>
 void propose_gammas(const float* __restrict shapes, float* __restrict draws, int n, Random& random) {

@@ -3,7 +3,6 @@
 // clang-format off
 #include "math.hpp"
 #include "rows.hpp"
-#include "digamma.hpp"
 #include "draws.hpp"
 #include "categorical.hpp"
 #include "tokens.hpp"
@@ -11,6 +10,6 @@
 #include "collapsed.hpp"
 // clang-format on
 
-#define PHENOMIX_PATH(name)                                                                      \
-  {name,      add_counts, find_positive,     find_below, rising_slopes,      gammas, log_gammas, \
-   logistics, allocate,   reassign_by_token, reassign,   reassign_given_phi, expect, log_likelihood}
+#define PHENOMIX_PATH(name)                                                                          \
+  {name,     add_counts,        find_positive, find_below,         gammas, log_gammas,    logistics, \
+   allocate, reassign_by_token, reassign,      reassign_given_phi, expect, log_likelihood}

@@ -65,9 +65,6 @@ struct VectorPath {
   // The same for the x that are at most their limits.
   int (*find_below)(const float* x, const float* limits, int n, int* places);
 
-  // The slope of log (x)_n in x, which is digamma(x + n) - digamma(x). These spans may have any length.
-  void (*rising_slopes)(std::span<const double> x, std::span<const double> n, std::span<double> slopes);
-
   // Replaces each shape by a Gamma(shape, 1) draw of at least the least weight. Zeros stay.
   void (*gammas)(std::span<float> shapes, Random& random);
 

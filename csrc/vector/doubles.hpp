@@ -1,13 +1,12 @@
-// Eight doubles at a time. The latent class likelihood is differenced for its Hessian and summed over millions of
-// patients, so floats will not do. There are no comparisons here: a compiler splits those into scalars when the
-// processor's vectors are narrower than ours.
+// Eight doubles at a time, for sums over millions of patients and for Hessians by differences, where floats will not
+// do. There are no comparisons here: a compiler splits those into scalars when the processor's vectors are narrower.
 #pragma once
 
 #include <cmath>
 #include <cstdint>
 #include <numbers>
 
-namespace phenomix::latent_class {
+namespace phenomix::doubles {
 
 constexpr int kLanes = 8;
 using Vector = double __attribute__((vector_size(8 * kLanes)));
@@ -56,4 +55,4 @@ inline Vector log(Vector x) {
   return k * std::numbers::ln2 + s * (low + s4 * s4 * high);
 }
 
-}  // namespace phenomix::latent_class
+}  // namespace phenomix::doubles
