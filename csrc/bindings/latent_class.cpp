@@ -17,22 +17,29 @@ using Input = std::span<const double>;
 using Output = std::span<double>;
 
 // Taking the GIL back may mean a wait, so Ctrl-C is looked for only after some hundredths of a second's work.
+constexpr std::size_t kWorkBetweenChecks = 100'000'000;  // In rows times parameters times states.
+constexpr std::size_t kRowsOfOverhead = 128;             // A call's fixed cost, as so many more rows.
+
 class Interruptible {
  public:
-  explicit Interruptible(const Likelihood& of)
-      : patience_(1 + 100'000'000 / ((of.n_rows() + 128) * (of.n_parameters() + 1) * of.n_states())) {}
+  explicit Interruptible(const Likelihood& of) : period_(1 + kWorkBetweenChecks / work_of_call(of)) {}
 
   void operator()() {
-    if (++n_calls_ % patience_ == 0) check_signals();
+    if (++n_calls_ % period_ == 0) check_signals();
   }
 
  private:
-  std::size_t patience_, n_calls_ = 0;
+  static std::size_t work_of_call(const Likelihood& of) {
+    return (of.n_rows() + kRowsOfOverhead) * (of.n_parameters() + 1) * of.n_states();
+  }
+
+  std::size_t period_, n_calls_ = 0;
 };
 
 auto interruptible(const auto& density) {
   return [&density, poll = Interruptible(density.likelihood())](Input x, Output gradient) mutable {
-    return poll(), density(x, gradient);
+    poll();
+    return density(x, gradient);
   };
 }
 
@@ -48,14 +55,26 @@ std::pair<Numbers, Numbers> each_point(const Likelihood& of, const Numbers& poin
     const py::gil_scoped_release unlocked;
     std::ranges::fill(results, 0);
     Interruptible poll(of);
-    for (std::size_t i = 0; i < n; ++i, poll())
+    for (std::size_t i = 0; i < n; ++i) {
       value[i] = work(all.subspan(i * size, size), results.subspan(i * width, width));
+      poll();
+    }
   }
   return {values, rows};
 }
 
+// The same for `work` that only fills its row.
+Numbers rows_of_points(const Likelihood& of, const Numbers& points, std::size_t size, std::size_t width, auto work) {
+  const auto fill = [&](Input point, Output row) {
+    work(point, row);
+    return 0.0;
+  };
+  return each_point(of, points, size, width, fill).second;
+}
+
 auto evaluate(const auto& density, const Numbers& points, bool differentiate) {
-  return each_point(density.likelihood(), points, density.size(), differentiate * density.size(), std::cref(density));
+  const std::size_t width = differentiate ? density.size() : 0;
+  return each_point(density.likelihood(), points, density.size(), width, std::cref(density));
 }
 
 Numbers probability(Likelihood& model, const Numbers& thetas) {
@@ -93,24 +112,22 @@ void bind_likelihood(py::module_& module) {
       .def(
           "__call__",
           [](Likelihood& model, const Numbers& thetas, bool differentiate) {
-            return each_point(model, thetas, model.n_parameters(), differentiate * model.n_parameters(),
+            return each_point(model, thetas, model.n_parameters(), differentiate ? model.n_parameters() : 0,
                               [&](Input theta, Output gradient) { return model.evaluate(theta, gradient); });
           },
           "thetas"_a, "differentiate"_a = false, "The log-likelihood of each draw, and its gradient.")
       .def(
           "pointwise",
           [](Likelihood& model, const Numbers& thetas) {
-            const auto work = [&](Input theta, Output rows) {
-              return model.evaluate(theta, {}, {.log_likelihood = rows});
-            };
-            return each_point(model, thetas, model.n_parameters(), model.n_rows(), work).second;
+            const auto work = [&](Input theta, Output rows) { model.evaluate(theta, {}, {.log_likelihood = rows}); };
+            return rows_of_points(model, thetas, model.n_parameters(), model.n_rows(), work);
           },
           "thetas"_a, "The log-likelihood of one patient of each row: draws by rows.")
       .def(
           "shares",
           [](Likelihood& model, const Numbers& thetas) {
-            const auto work = [&](Input theta, Output shares) { return model.shares(theta, shares, {}), 0.0; };
-            return each_point(model, thetas, model.n_parameters(), model.n_classes(), work).second;
+            const auto work = [&](Input theta, Output shares) { model.shares(theta, shares, {}); };
+            return rows_of_points(model, thetas, model.n_parameters(), model.n_classes(), work);
           },
           "thetas"_a, "Each class's share of the cohort, as expected from covariates alone: draws by classes.")
       .def("probability", &probability, "thetas"_a, "Each class's probability for each row, averaged over the draws.");
@@ -162,12 +179,9 @@ void bind_posterior(py::module_& module) {
       .def("__call__", &evaluate<Posterior>, "u"_a, "differentiate"_a = false)
       .def("theta",
            [](const Posterior& posterior, const Numbers& points) {
-             const auto work = [&](Input u, Output theta) {
-               return std::ranges::copy(posterior.theta(u), theta.begin()), 0.0;
-             };
-             return each_point(posterior.likelihood(), points, posterior.size(), posterior.likelihood().n_parameters(),
-                               work)
-                 .second;
+             const auto work = [&](Input u, Output theta) { std::ranges::copy(posterior.theta(u), theta.begin()); };
+             const Likelihood& of = posterior.likelihood();
+             return rows_of_points(of, points, posterior.size(), of.n_parameters(), work);
            })
       .def("contrast",
            [](const Posterior& posterior, const Numbers& thetas) {
@@ -190,10 +204,8 @@ void bind_reparameterised(py::module_& module) {
       .def("__call__", &evaluate<Reparameterised>, "z"_a, "differentiate"_a = false)
       .def("coordinates",
            [](const Reparameterised& density, const Numbers& points) {
-             const auto work = [&](Input z, Output u) {
-               return std::ranges::copy(density.coordinates(z), u.begin()), 0.0;
-             };
-             return each_point(density.likelihood(), points, density.size(), density.size(), work).second;
+             const auto work = [&](Input z, Output u) { std::ranges::copy(density.coordinates(z), u.begin()); };
+             return rows_of_points(density.likelihood(), points, density.size(), density.size(), work);
            })
       .def(
           "hmc",

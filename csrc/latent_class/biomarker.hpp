@@ -75,14 +75,15 @@ class Biomarker {
       if (dependent()) condition(tile, k, all, log_jacobian);
       const Column& centred = dependent() ? classes_[k].centred : classes_[k].z;
       for (int q = 0; q < states.n_nodes(); ++q) {
-        const double pull = loading_[k].value * states.nodes[q];
+        const double random_effect = loading_[k].value * states.nodes[q];
         Column& log = evidence.log[k * states.n_nodes() + q];
         if (direction_ == 0) {
           tile.each([&](int i) {
-            log[i] += exact_[i] * (log_jacobian[i] - (centred[i] - pull) * (centred[i] - pull) * 0.5);
+            const Vector residual = centred[i] - random_effect;
+            log[i] += exact_[i] * (log_jacobian[i] - residual * residual * 0.5);
           });
         }
-        each_censored(tile, centred, pull,
+        each_censored(tile, centred, random_effect,
                       [&](const Censored& cell, const Tail& tail) { log.add(cell.row, tail.log); });
       }
     }
@@ -101,14 +102,14 @@ class Biomarker {
       Column slope, exact_mass;  // The derivatives in e and in the log Jacobian.
       tile.fill(slope, 0), tile.fill(exact_mass, 0);
       for (int q = 0; q < states.n_nodes(); ++q) {
-        const double pull = loading_[k].value * states.nodes[q];
+        const double random_effect = loading_[k].value * states.nodes[q];
         const Column& mass = masses[k * states.n_nodes() + q];
         double total = tile.add_up([&](int i) {
-          const Vector exact = mass[i] * exact_[i], term = exact * (pull - centred[i]);
+          const Vector exact = mass[i] * exact_[i], term = exact * (random_effect - centred[i]);
           exact_mass[i] += exact, slope[i] += term;
           return term;
         });
-        each_censored(tile, centred, pull, [&](const Censored& cell, const Tail& tail) {
+        each_censored(tile, centred, random_effect, [&](const Censored& cell, const Tail& tail) {
           const double term = mass.get(cell.row) * cell.sign * tail.slope;
           slope.add(cell.row, term), total += term;
         });
@@ -219,12 +220,12 @@ class Biomarker {
   }
 
   // Neighbours mostly share a limit, and then share the work.
-  void each_censored(const Tile& tile, const Column& centred, double pull, auto visit) const {
+  void each_censored(const Tile& tile, const Column& centred, double random_effect, auto visit) const {
     if (censored_[tile.index].empty()) return;
     double last = 0;
     Tail tail(last);
     for (const Censored& cell : censored_[tile.index]) {
-      if (const double x = cell.sign * (centred.get(cell.row) - pull); x != last) tail = Tail(last = x);
+      if (const double x = cell.sign * (centred.get(cell.row) - random_effect); x != last) tail = Tail(last = x);
       visit(cell, tail);
     }
   }

@@ -47,9 +47,9 @@ struct Density {
   double mean, precision, rise, total, rate;
 
   double operator()(double t, double& slope) const {
-    const double pull = precision * (t - mean), tail = rate == 0 ? 0 : rate * std::exp(-t);
-    slope = rise - pull + tail - (total == 0 ? 0 : total * expit(t));
-    return rise * t - pull * (t - mean) / 2 - tail - (total == 0 ? 0 : total * softplus(t));
+    const double normal_slope = precision * (mean - t), tail = rate == 0 ? 0 : rate * std::exp(-t);
+    slope = rise + normal_slope + tail - (total == 0 ? 0 : total * expit(t));
+    return rise * t + normal_slope * (t - mean) / 2 - tail - (total == 0 ? 0 : total * softplus(t));
   }
 };
 
