@@ -1,6 +1,8 @@
 """A job that is handed to the preloaded server behaves as if it had run by itself."""
 
 import os
+import signal
+import socket
 import subprocess
 import sys
 import time
@@ -50,12 +52,26 @@ def test_a_failure_reaches_the_jobs_own_log_and_status(server, tmp_path):
     assert "'absent.csv' does not exist" in job.communicate()[1] and job.returncode == 2
 
 
-def test_killing_a_job_stops_its_fork(server, tmp_path):
-    def n_processes():
-        return sum(path.resolve() == tmp_path for path in Path("/proc").glob("[0-9]*/cwd") if os.access(path, os.R_OK))
+def n_processes(folder):
+    return sum(path.resolve() == folder for path in Path("/proc").glob("[0-9]*/cwd") if os.access(path, os.R_OK))
 
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_stopping_a_job_stops_its_fork_quietly(server, tmp_path, number):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        pytest.skip("A shell's background jobs ignore Ctrl-C.")
     job = start(tmp_path, "study bars ss3m --percent 5 --patients 1000 --seeds 9999 -o never.npy")
-    eventually(lambda: n_processes() == 2)
-    job.kill()
-    job.communicate(timeout=120)  # The fork holds the pipe until it ends.
-    assert not list(tmp_path.iterdir())
+    eventually(lambda: n_processes(tmp_path) == 2)
+    time.sleep(0.5)  # For the command to begin.
+    job.send_signal(number)
+    log = job.communicate(timeout=120)[1]  # The fork holds the pipe until it ends.
+    assert job.returncode != 0 and "Traceback" not in log and not list(tmp_path.iterdir())
+
+
+def test_a_client_that_is_stopped_before_it_sends_its_job_leaves_no_traceback(capfd, monkeypatch):
+    monkeypatch.setenv(ADDRESS, "")  # So that the address of the other tests' server comes back.
+    with job_server(), socket.socket(socket.AF_UNIX) as client:
+        eventually(lambda: client.connect_ex(os.environ[ADDRESS]) == 0)
+        client.shutdown(socket.SHUT_WR)
+        assert client.recv(1) == b""
+    assert capfd.readouterr().err == ""

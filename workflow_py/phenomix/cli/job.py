@@ -6,6 +6,7 @@ and a job on one thread is handed to a fork of it. Any other job, such as one on
 
 import json
 import os
+import signal
 import socket
 import sys
 
@@ -18,6 +19,10 @@ def hand_over(server: socket.socket) -> int | str:
     socket.send_fds(server, [b"\0"], STREAMS)
     job = {"arguments": sys.argv[1:], "folder": os.getcwd(), "environment": dict(os.environ)}  # noqa: PTH109
     server.sendall(json.dumps(job).encode() + b"\n")
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            # The fork stops when nothing more can come. Snakemake must not tidy up after the job before it has.
+            signal.signal(number, lambda *_: server.shutdown(socket.SHUT_WR))
     status = server.recv(1)
     return status[0] if status else "The job was killed, perhaps for lack of memory."
 

@@ -16,7 +16,7 @@ import tempfile
 import threading
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 
 from phenomix.cli.job import ADDRESS, STREAMS
@@ -72,9 +72,11 @@ class _Job(socketserver.StreamRequestHandler):
     def handle(self) -> None:
         self.server.socket.close()
         _, streams, _, _ = socket.recv_fds(self.request, 1, len(STREAMS))
+        if not (line := self.rfile.readline()):  # The client was stopped as it began.
+            return
         for theirs, ours in zip(streams, STREAMS, strict=True):
             os.dup2(theirs, ours)
-        job = json.loads(self.rfile.readline())
+        job = json.loads(line)
         os.chdir(job["folder"])
         os.environ.clear()
         os.environ.update(job["environment"])
@@ -82,7 +84,8 @@ class _Job(socketserver.StreamRequestHandler):
         threading.Thread(target=self._stop_with_client, daemon=True).start()
         status = _run(job["arguments"])
         sys.stdout.flush()
-        self.wfile.write(bytes([status]))
+        with suppress(BrokenPipeError):  # The client was killed.
+            self.wfile.write(bytes([status]))
 
     def _stop_with_client(self) -> None:
         self.request.recv(1)
@@ -102,7 +105,7 @@ def _run(arguments: list[str]) -> int:
 
 
 def _serve(address: str) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C ends Snakemake and the clients, and so these processes too.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C a fork ends with its client, and this with Snakemake.
     gc.disable()
     for module in ("phenomix.cli.main", *PRELOADED):
         if select.select([sys.stdin], [], [], 0)[0]:  # It can be read only once Snakemake has gone.
