@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from phenomix.cli.startup import import_numpy
 from phenomix.io.output import require_folder, require_writable
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -36,7 +35,6 @@ def _output(what: str, required: bool, check: Callable[[Path], None], files: Seq
     def decorate(command: Callable[..., Any]) -> Any:
         @wraps(command)
         def guarded(*, output: Path | None, **others: Any) -> Any:
-            import_numpy()  # Here the work begins: `--help` must not wait for it.
             if output is not None:
                 inputs = [item for value in others.values() for item in (value if type(value) is tuple else [value])]
                 for path in (output, *(output / name for name in files)):
