@@ -2,7 +2,7 @@
 #
 #     conda env create -f envs/phenomix.yaml && conda activate phenomix && pip install .
 #
-# pip compiles the kernel and adds the other dependencies.
+# pip compiles the kernel and adds the libraries, which pyproject.toml lists.
 name: phenomix
 channels:
   - conda-forge
@@ -10,10 +10,3 @@ dependencies:
   - python>=3.11
   - cxx-compiler
   - pip
-  - click>=8.2
-  - jinja2>=3.1.4
-  - matplotlib-base>=3.9
-  - numpy>=2.0
-  - pandas>=2.2.3
-  - scikit-learn>=1.8
-  - scipy>=1.15

@@ -14,9 +14,8 @@ NARROWEST = 128  # but of at least this many resamples, to repay the pass over t
 def resamples(n_patients: int, n_resamples: int, seed: int) -> list[np.ndarray]:
     """Blocks of weights, patients by resamples. The very first column is the sample itself."""
     rng = np.random.default_rng(seed)
-    weights = np.ones(
-        (n_resamples + 1, n_patients), dtype=np.int32
-    )  # NumPy accumulates these four times as fast as floats.
+    # NumPy accumulates integers four times as fast as floats.
+    weights = np.ones((n_resamples + 1, n_patients), dtype=np.int32)
     for row in weights[1:]:
         row[:] = np.bincount(rng.integers(n_patients, size=n_patients), minlength=n_patients)
     width = max(NARROWEST, BLOCK_SIZE // n_patients)

@@ -39,9 +39,8 @@ def coherence(model: TopicModel, cohort: Cohort) -> pd.Series:
     phenotypes, scores = Phenotypes(model), {}
     for name in phenotypes.names:
         top = phenotypes.top_tokens(name, N_TOKENS)
-        scores[name] = mean_npmi(
-            present[:, [column[source, token] for source in top for token in top[source]]].toarray()
-        )
+        columns = [column[source, token] for source in top for token in top[source]]
+        scores[name] = mean_npmi(present[:, columns].toarray())
     return pd.Series(scores, name="npmi").rename_axis("phenotype")
 
 
