@@ -104,6 +104,14 @@ def test_grouped_digits_in_an_id_are_one_number(write, tmp_path, mark):
     assert set(table["person_id"]) == {"123.456"}
 
 
+@pytest.mark.parametrize(
+    ("cells", "ids"), [("7 1,000", "7 1000"), ("7 2.000", "7 2000"), ("7.000 NULL 2000.000", "7 2000")]
+)
+def test_round_thousands_are_decimals_only_if_every_id_has_them(write, tmp_path, cells, ids):
+    write("note.csv", "text;hadm_id\n" + "".join(f"a;{cell}\n" for cell in cells.split()))
+    assert read(tmp_path, columns=("hadm_id",))[0]["hadm_id"].tolist() == ids.split()
+
+
 def test_among_keeps_the_wanted_rows(write, tmp_path):
     parts = [write("concept.csv", "concept_id,name\n1.0,a\n2,b\n3,c\n")]
     assert raw_table(parts, ["concept_id", "name"], among=("concept_id", {"1", "3"}))["name"].tolist() == ["a", "c"]

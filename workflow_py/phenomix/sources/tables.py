@@ -172,8 +172,11 @@ def _cleaned(place: pd.DataFrame, chunk: pa.Table, name: str, is_time: bool = Fa
 
 
 def _ungrouped(ids: Any, marks: str) -> Any:
-    """50912 for the 50,912 of a spreadsheet. If all such ids end as 7.000 does, the zeros are decimals instead."""
+    """50912 for the 50,912 of a spreadsheet. If every number ends as 7.000 does, the zeros are decimals instead."""
     grouped = pc.match_substring_regex(ids, rf"^-?[1-9]\d?\d?([{marks}]\d\d\d)+$")
-    if pc.all(pc.match_substring_regex(ids.filter(grouped), "[.,]000$"), min_count=0).as_py():
+    if not pc.any(grouped).as_py():
+        return ids
+    numbers = ids.filter(pc.match_substring_regex(ids, r"\d"))
+    if pc.all(pc.match_substring_regex(numbers, "[.,]000$")).as_py():
         return ids
     return pc.if_else(grouped, pc.replace_substring_regex(ids, f"[{marks}]", ""), ids)
