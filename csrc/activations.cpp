@@ -48,7 +48,7 @@ void ActivationStep::draw_block(int block, int thread, const CountsOf& counts_of
         log_odds[p] = activations[p] & observed ? (activations[p] & on ? certain : -certain) : log_odds[p];
 
     path_.logistics({noise, static_cast<std::size_t>(stride)}, random);
-    const int n_active = path_.find_below(noise, log_odds, stride, active.data());
+    const int n_active = path_.find_within(noise, log_odds, stride, active.data());
     for (int p = 0; p < stride; ++p) activations[p] &= observed;
     for (const int p : std::span(active).first(n_active)) {
       activations[p] |= on;

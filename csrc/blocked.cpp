@@ -31,10 +31,11 @@ BlockedSampler::BlockedSampler(const Records& records, std::optional<Priors> pri
       phenotypes_(phi_, std::move(token_prior), n_threads) {
   threads_.run(phi_.n_blocks(), [&](int block, int) { phi_.sum_block(block); });
   phi_.find_scales(threads_);
-  if (auto* const counts = std::get_if<0>(&state_.assignments))
+  if (auto* const counts = std::get_if<Table<std::int32_t>>(&state_.assignments))
     tokens_ = std::make_unique<DenseTokens>(records, state_, *counts, n_threads);
   else
-    tokens_ = std::make_unique<SparseTokens>(records, state_, std::get<1>(state_.assignments), threads_);
+    tokens_ = std::make_unique<SparseTokens>(records, state_, std::get<std::vector<std::uint16_t>>(state_.assignments),
+                                             threads_);
   if (priors) activations_.emplace(records, *priors, state_, n_threads);
 }
 

@@ -70,10 +70,10 @@ void CollapsedSampler::draw_tokens(Random random) {
   std::vector<Cursor> cursors;
   for (int i = 0; i < max_cursors; ++i) cursors.push_back({.r = r[i]});
   urn_.start_scan();
-  for (int next = 0;;) {
+  constexpr int most_steps = 4096;  // Between two looks for Ctrl-C.
+  for (int next = 0, steps_to_poll = 0;;) {
     for (Cursor& cursor : cursors)
       for (; cursor.n_left == 0 && next < records_.n_patients(); ++next) {
-        if (next % 64 == 0) interrupt_.poll();
         const auto offset = records_.offset(next);
         prefetch_patient(next + 1);
         dirichlet_parameters(state_.activations[next], state_.strengths, cursor.r);
@@ -82,7 +82,11 @@ void CollapsedSampler::draw_tokens(Random random) {
       }
     std::erase_if(cursors, [](const Cursor& cursor) { return cursor.n_left == 0; });
     if (cursors.empty()) return;
-    const int n_steps = std::ranges::min(cursors, {}, &Cursor::n_left).n_left;
+    const int n_steps = std::min(std::ranges::min(cursors, {}, &Cursor::n_left).n_left, most_steps);
+    if ((steps_to_poll -= n_steps) < 0) {
+      interrupt_.poll();
+      steps_to_poll = most_steps;
+    }
     path_.reassign(cursors, n_steps, urn_, scratch, random);
     for (Cursor& cursor : cursors) {
       cursor.tokens += n_steps;
@@ -130,7 +134,7 @@ void CollapsedSampler::draw_activations(Random random) {
     path_.logistics({noise, static_cast<std::size_t>(stride)}, random);
     for (int p = 0; p < stride; ++p)
       limits[p] = usual_limits[p] + ((counts[p] | (activations[p] & on)) != 0 ? certain : 0);
-    const int n_undecided = path_.find_below(noise, limits, stride, undecided.data());
+    const int n_undecided = path_.find_within(noise, limits, stride, undecided.data());
     evidence.start(activations, records_[d].length);
     for (const int p : std::span(undecided).first(n_undecided)) {
       if (activations[p] & observed) continue;

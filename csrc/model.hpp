@@ -52,8 +52,17 @@ inline constexpr float certain = 1e30f;  // As log-odds.
 inline constexpr std::uint8_t on = 1, observed = 2;
 using Activations = Table<std::uint8_t>;
 
+inline void check_n_phenotypes(int n) {
+  require(n >= 1 && n <= max_phenotypes, "the number of phenotypes must be from 1 to 2,048");
+}
+
+inline void check_theta(const Table<float>& theta, const Records& records, int n_phenotypes) {
+  require(theta.has_shape(records.n_patients(), n_phenotypes) && theta.within(least_strength, 1e8),
+          "theta must be patients by phenotypes, and positive");
+}
+
 inline void check_strengths(const std::vector<double>& strengths, int n_phenotypes) {
-  require(n_phenotypes >= 1 && n_phenotypes <= max_phenotypes, "the number of phenotypes must be from 1 to 2,048");
+  check_n_phenotypes(n_phenotypes);
   require(std::ssize(strengths) == n_phenotypes + 1, "there must be a strength for each phenotype, and B*");
   require(std::ranges::all_of(strengths, in_range), "strengths must be from 1e-8 to 1e6");
 }

@@ -101,10 +101,16 @@ void SparseTokens::make_lists(Shard& shard, const float* floors) {
       return static_cast<std::uint16_t>(place);
     };
     for (std::uint16_t& z : std::span(z_).subspan(records_.offset(d), records_[d].length)) z = add(z, 1);
+    const auto add_excess = [&](int p, double r) {
+      // A float would lose a tiny excess beside a count, so that gets a place of its own.
+      const float excess = static_cast<float>(r) - floors[p];
+      if (excess < 0.01f) places[p] = absent;
+      add(p, excess);
+    };
     const std::uint8_t* const activations = state_.activations[d];
-    for_each_active(activations, n_phenotypes_, [&](int p) { add(p, static_cast<float>(strengths[p]) - floors[p]); });
+    for_each_active(activations, n_phenotypes_, [&](int p) { add_excess(p, strengths[p]); });
     for (const int p : weak)
-      if (!(activations[p] & on)) add(p, static_cast<float>(strengths.back()) - floors[p]);
+      if (!(activations[p] & on)) add_excess(p, strengths.back());
     for (const int p : std::span(phenotypes, size)) places[p] = absent;
     lists_[d] = {phenotypes, weights, size, records_.offset(d)};
   }

@@ -27,7 +27,13 @@ class TokenTally {
   std::span<const std::uint16_t> cells(int block) const { return {lists_[block].cells.data(), lists_[block].next}; }
 
   void clear() {
-    for (List& list : lists_) list.next = list.cells.data();
+    for (List& list : lists_) {
+      // A thread that once stole much of the work would otherwise keep the memory for good.
+      if (const auto used = static_cast<std::size_t>(list.next - list.cells.data());
+          list.cells.size() > 2 * used + 4096)
+        list.cells = std::vector<std::uint16_t>(used);
+      list.next = list.cells.data();
+    }
   }
 
  private:

@@ -1,8 +1,6 @@
 // The blocked sampler's draw of Z given Phi. Given Phi, patients are independent.
 #pragma once
 
-#include <functional>
-
 #include "activations.hpp"
 #include "phenotypes.hpp"
 

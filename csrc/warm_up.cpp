@@ -22,8 +22,7 @@ WarmUpState checked(WarmUpState state, const Records& records, const Table<float
   check_strengths(state.strengths, n_phenotypes);
   check_activations(state.activations, records);
   check_token_prior(token_prior, records, n_phenotypes);
-  require(state.theta.has_shape(records.n_patients(), n_phenotypes) && state.theta.within(least_strength, 1e8),
-          "theta must be patients by phenotypes, and positive");
+  check_theta(state.theta, records, n_phenotypes);
   require(state.token_counts.has_shape(records.n_tokens(), n_phenotypes) && state.token_counts.within(0, 1e10),
           "expected counts must be tokens by phenotypes, and not negative");
   return state;
@@ -47,7 +46,7 @@ WarmUp::WarmUp(const Records& records, Table<float> token_prior, WarmUpState sta
     minibatches_[block % minibatches_.size()].blocks.push_back(block);
   threads_.run(static_cast<int>(minibatches_.size()),
                [&](int number, int) { minibatches_[number].index = {records, minibatches_[number].blocks}; });
-  for (Scratch& scratch : scratches_) scratch.chances = {1, std::max(records.most_distinct, records.n_patients())};
+  for (Scratch& scratch : scratches_) scratch.likelihoods = {1, std::max(records.most_distinct, records.n_patients())};
   threads_.run(phi_.n_blocks(), [&](int block, int) { set_weights(block); });
   normalise();
 }
@@ -78,9 +77,9 @@ double WarmUp::update_patients(int block, int thread) {
     float* const theta = state_.theta[d];
     dirichlet_parameters(state_.activations[d], state_.strengths, r);
     for (int iteration = 0; iteration < n_iterations; ++iteration) {
-      path_.expect(records_[d], theta, phi_.weights, counts, scratch.chances[0]);
+      path_.expect(records_[d], theta, phi_.weights, counts, scratch.likelihoods[0]);
       if (iteration + 1 == n_iterations)
-        log_likelihood += path_.log_likelihood(records_[d], theta, stride, scratch.chances[0]);
+        log_likelihood += path_.log_likelihood(records_[d], theta, stride, scratch.likelihoods[0]);
       for (int p = 0; p < stride; ++p) theta[p] = r[p] + counts[p] * counts[p] / (counts[p] + 1);
     }
   }
@@ -94,7 +93,7 @@ void WarmUp::update_tokens(int block, int thread, const InvertedIndex& index, fl
   const float gain = step * static_cast<float>(records_.length) / static_cast<float>(index.length);
   for (int v = phi_.first_token(block); v < phi_.first_token(block + 1); ++v) {
     float* const counts = state_.token_counts[v];
-    path_.expect(index[v], phi_.weights[v], state_.theta, found, scratch.chances[0]);
+    path_.expect(index[v], phi_.weights[v], state_.theta, found, scratch.likelihoods[0]);
     for (int p = 0, n = state_.theta.n_columns(); p < n; ++p)
       counts[p] = std::max((1 - step) * counts[p] + gain * found[p], least_weight);
   }

@@ -7,7 +7,7 @@
 #include "arrays.hpp"
 #include "blocked.hpp"
 #include "collapsed.hpp"
-#include "new_patients.hpp"
+#include "given_phi.hpp"
 #include "warm_up.hpp"
 
 namespace phenomix::bindings {
@@ -143,7 +143,7 @@ auto without_gil(int n_threads, Work work) {
   return work(threads);
 }
 
-void bind_new_patients(py::module_& module) {
+void bind_given_phi(py::module_& module) {
   module.def(
       "activation_probabilities",
       [](const OwnedRecords& owner, const Array<float>& phi, const std::vector<double>& strengths,
@@ -220,7 +220,7 @@ void bind_mixed_membership(py::module_& module) {
            "starts"_a, "tokens"_a, "counts"_a, "source_sizes"_a);
   bind_samplers(module);
   bind_warm_up(module);
-  bind_new_patients(module);
+  bind_given_phi(module);
   bind_parts(module);
   module.def("vector_path", [] { return chosen_path().name; });
   module.def("vector_paths", [] {

@@ -23,7 +23,7 @@ struct Reassign {
     std::int32_t* const token_counts = urn.token_counts[0];
     const float *const envelope = urn.envelope[0], gamma = urn.gamma;
     float* const running = scratch.running[0];
-    Urn::Token* const about = urn.tokens.data();
+    Urn::Token* const token_states = urn.tokens.data();
     Categorical phenotypes[max_cursors];
     Categorical::Lane found[max_cursors];
     const float* envelopes[max_cursors];
@@ -36,7 +36,7 @@ struct Reassign {
       for (int i = 0; i < n; ++i) {
         const Cursor& cursor = cursors[i];
         const int token = cursor.tokens[step];
-        envelopes[i] = row(envelope, about[token].source);
+        envelopes[i] = row(envelope, token_states[token].source);
         const Collapsed weights{cursor.r, envelopes[i], cursor.counts, row(token_counts, token), gamma, cursor.z[step]};
         phenotypes[i].weigh(weights, stride, row(running, i));
       }
@@ -54,7 +54,7 @@ struct Reassign {
       for (int i = 0; i < n; ++i) {
         const Cursor cursor = cursors[i];
         const int token = cursor.tokens[step], was = cursor.z[step];
-        auto& [source, last_move] = about[token];
+        auto& [source, last_move] = token_states[token];
         std::int32_t* const counts = row(token_counts, token);
         int p = proposals[i];
         const bool outdated = envelope_broken | (last_move == round);
@@ -63,7 +63,7 @@ struct Reassign {
           const Collapsed exact{cursor.r, scratch.rows[1], cursor.counts, counts, gamma, was};
           p = Categorical(exact, stride, running).draw(random.fraction(), stride);
         }
-        last_move += (round - last_move) * (p != was);
+        last_move += (round - last_move) * (p != was);  // As a branch, this would be mispredicted.
         envelope_broken |= urn.move(source, was, p);
         cursor.z[step] = static_cast<std::uint16_t>(p);
         --cursor.counts[was];

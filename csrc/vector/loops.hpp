@@ -11,5 +11,5 @@
 // clang-format on
 
 #define PHENOMIX_PATH(name)                                                                          \
-  {name,     add_counts,        find_positive, find_below,         gammas, log_gammas,    logistics, \
+  {name,     add_counts,        find_positive, find_within,        gammas, log_gammas,    logistics, \
    allocate, reassign_by_token, reassign,      reassign_given_phi, expect, log_likelihood}

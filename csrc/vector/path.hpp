@@ -22,9 +22,9 @@ inline constexpr int draw_batch = 16;
 // Working memory for one thread.
 struct Scratch {
   Scratch(int n_phenotypes, const Records& records)
-      : rows(2, n_phenotypes), running(draw_batch, n_phenotypes), chances(1, records.most_distinct) {}
+      : rows(2, n_phenotypes), running(draw_batch, n_phenotypes), likelihoods(1, records.most_distinct) {}
 
-  Table<float> rows, running, chances;
+  Table<float> rows, running, likelihoods;
 };
 
 // A patient's phenotypes that have weight above the floor (sparse_tokens.hpp). Beyond `size`, the weights are zero.
@@ -63,7 +63,7 @@ struct VectorPath {
   int (*find_positive)(const std::int32_t* counts, int n, int* places);
 
   // The same for the x that are at most their limits.
-  int (*find_below)(const float* x, const float* limits, int n, int* places);
+  int (*find_within)(const float* x, const float* limits, int n, int* places);
 
   // Replaces each shape by a Gamma(shape, 1) draw of at least the least weight. Zeros stay.
   void (*gammas)(std::span<float> shapes, Random& random);
@@ -91,10 +91,10 @@ struct VectorPath {
                              const Table<float>& phi, bool fresh, Scratch& scratch, Random& random);
 
   // The counts that `allocate` gives on average. Also writes each distinct token's sum of theta_p phi_vp.
-  void (*expect)(Record record, const float* theta, const Table<float>& phi, float* patient_counts, float* chances);
+  void (*expect)(Record record, const float* theta, const Table<float>& phi, float* patient_counts, float* likelihoods);
 
   // A record's log-likelihood from those sums, which it overwrites.
-  double (*log_likelihood)(Record record, const float* theta, int stride, float* chances);
+  double (*log_likelihood)(Record record, const float* theta, int stride, float* likelihoods);
 };
 
 // Those that this processor can run, the fastest first.

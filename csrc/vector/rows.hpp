@@ -52,7 +52,7 @@ struct Difference {
   [[gnu::always_inline]] Floats operator()(int p) const { return load(a + p) - load(b + p); }
 };
 
-int find_below(const float* x, const float* limits, int n, int* places) {
+int find_within(const float* x, const float* limits, int n, int* places) {
   return find_at_most(Difference{x, limits}, 0, n, places);
 }
 

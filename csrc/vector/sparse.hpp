@@ -87,7 +87,11 @@ void reassign_by_token(const InvertedIndex& index, PhenotypeList* lists, std::ui
   const int stride = phi.weights.stride();
   SparseDraws draws(places, phi.weights.n_columns(), tally, random);
   Table<float> rows(2, stride);
-  const std::int32_t* const last_patient = index.patients().data() + index.patients().size() - 1;
+  const std::span patients = index.patients();
+  std::size_t entry = 0;
+  const auto list_ahead = [&](int distance) {
+    return lists + patients[std::min(entry + distance, patients.size() - 1)];
+  };
   for (int token = 0, source = 0; token < phi.weights.n_rows(); ++token) {
     while (token >= phi.source_starts[source + 1]) ++source;
     const Record holders = index[token];
@@ -100,9 +104,9 @@ void reassign_by_token(const InvertedIndex& index, PhenotypeList* lists, std::ui
     PhenotypeList* batch[draw_batch];
     int repeats[draw_batch];
     for (int next = 0, n = 0; next < holders.n_distinct || n > 0;) {
-      for (; n < draw_batch && next < holders.n_distinct; ++next) {
-        __builtin_prefetch(lists + *std::min(holders.tokens + next + 2 * draw_batch, last_patient));
-        const PhenotypeList& ahead = lists[*std::min(holders.tokens + next + draw_batch, last_patient)];
+      for (; n < draw_batch && next < holders.n_distinct; ++next, ++entry) {
+        __builtin_prefetch(list_ahead(2 * draw_batch));
+        const PhenotypeList& ahead = *list_ahead(draw_batch);
         __builtin_prefetch(places + ahead.next);
         prefetch(ahead.phenotypes, 6 * lanes);
         prefetch(ahead.weights, 6 * lanes);

@@ -1,15 +1,15 @@
 // The steps that visit every token of a record given Phi. path.hpp says what each does.
 
-double log_likelihood(Record record, const float* theta, int stride, float* chances) {
+double log_likelihood(Record record, const float* theta, int stride, float* likelihoods) {
   Floats sums[parts] = {};
   for (int p = 0; p < stride; p += lanes)
     for (int part = 0; part < parts; ++part) sums[part] += load(theta + p + part * width);
   accumulate(sums);
   const float log_sum = log(sums[parts - 1][width - 1]);
   for (int i = 0; i < record.n_distinct; ++i)
-    chances[i] = static_cast<float>(record.counts[i]) * (log(chances[i]) - log_sum);
+    likelihoods[i] = static_cast<float>(record.counts[i]) * (log(likelihoods[i]) - log_sum);
   double total = 0;
-  for (int i = 0; i < record.n_distinct; ++i) total += chances[i];
+  for (int i = 0; i < record.n_distinct; ++i) total += likelihoods[i];
   return total;
 }
 
@@ -27,7 +27,8 @@ struct Allocate {
     const auto row = [&, rows = phi.weights[0]](int i) {
       return rows + static_cast<std::size_t>(record.tokens[i]) * stride;
     };
-    float *const running = scratch.running[0], *const scaled = scratch.rows[0], *const chances = scratch.chances[0];
+    float *const running = scratch.running[0], *const scaled = scratch.rows[0],
+                 *const likelihoods = scratch.likelihoods[0];
     Categorical phenotypes[draw_batch];
     for (int first = 0, source = -1, source_end = 0, n; first < record.n_distinct; first += n) {
       if (record.tokens[first] >= source_end) {
@@ -40,12 +41,12 @@ struct Allocate {
       for (int i = 0; i < n; ++i) {
         prefetch(row(std::min(first + n + i, record.n_distinct - 1)), stride);
         phenotypes[i].close();
-        chances[first + i] = phenotypes[i].total();
+        likelihoods[first + i] = phenotypes[i].total();
       }
       draw_repeats(phenotypes, {record.tokens + first, record.counts + first, n, 0}, stride, patient_counts, tally,
                    random);
     }
-    return log_likelihood(record, theta, stride, chances);
+    return log_likelihood(record, theta, stride, likelihoods);
   }
 
   // A loop over each token's repeats would end at an unpredictable place, so they are first listed end to end.
@@ -105,7 +106,7 @@ void reassign_given_phi(Record record, const float* r, std::uint16_t* z, std::in
 struct Expect {
   template <int fixed>
   static void run(Record record, const float* __restrict theta, const Table<float>& phi,
-                  float* __restrict patient_counts, float* __restrict chances) {
+                  float* __restrict patient_counts, float* __restrict likelihoods) {
     const int stride = fixed ? fixed : phi.stride();
     const float* const rows = phi[0];
     Floats sums[(fixed ? fixed : max_phenotypes) / width];
@@ -117,8 +118,8 @@ struct Expect {
       const int n = std::min(batch, record.n_distinct - first);
       const std::int32_t* const tokens = record.tokens + first;
       for (int i = 0; i < n; ++i) {
-        chances[first + i] = dot(theta, rows + static_cast<std::size_t>(tokens[i]) * stride, stride);
-        scales[i] = static_cast<float>(record.counts[first + i]) / chances[first + i];
+        likelihoods[first + i] = dot(theta, rows + static_cast<std::size_t>(tokens[i]) * stride, stride);
+        scales[i] = static_cast<float>(record.counts[first + i]) / likelihoods[first + i];
       }
       for (int i = 0; i < n; ++i)
         for (int p = 0; p < stride; p += width)
@@ -128,6 +129,6 @@ struct Expect {
   }
 };
 
-void expect(Record record, const float* theta, const Table<float>& phi, float* patient_counts, float* chances) {
-  unrolled<Expect>(phi.stride(), record, theta, phi, patient_counts, chances);
+void expect(Record record, const float* theta, const Table<float>& phi, float* patient_counts, float* likelihoods) {
+  unrolled<Expect>(phi.stride(), record, theta, phi, patient_counts, likelihoods);
 }

@@ -63,7 +63,7 @@ def test_a_stated_prevalence_is_used():
     ],
 )
 def test_a_mistake_gets_one_message_and_loses_nothing(arguments, message, tmp_path, monkeypatch):
-    monkeypatch.setattr("phenomix.models.topics.checkpoint.INTERVAL", 0)
+    monkeypatch.setattr("phenomix.models.checkpoint.INTERVAL", 0)
     (tmp_path / "stranger.csv").write_text("patient_id,gout\nnobody,1\n")
     (tmp_path / "out").write_text("earlier")
     MC3M(2, 2).fit(Cohort.from_events(EVENTS)).save("mc3m")
@@ -77,7 +77,7 @@ def test_the_checkpoint_stays_until_the_model_is_saved(tmp_path, monkeypatch):
     def full_disk(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr("phenomix.models.topics.checkpoint.INTERVAL", 0)
+    monkeypatch.setattr("phenomix.models.checkpoint.INTERVAL", 0)
     monkeypatch.setattr(Phenotyper, "save", full_disk)
     assert run(*FIT, "--sweeps", "4", "-o", "model").exit_code == 1
     assert list(tmp_path.glob("model.checkpoint/*.step"))
@@ -96,7 +96,7 @@ def test_names_designs_and_another_prevalence_from_the_command_line(caplog):
 
 def test_a_killed_fit_resumes_bit_for_bit(tmp_path):
     eager = (
-        "from phenomix.models.topics import checkpoint; checkpoint.INTERVAL = 0; checkpoint.OVERHEAD = 1;"
+        "from phenomix.models import checkpoint; checkpoint.INTERVAL = 0; checkpoint.OVERHEAD = 1;"
         "from phenomix.cli.main import main; main()"
     )
     with subprocess.Popen([sys.executable, "-c", eager, *FIT, "-o", "resumed"], stderr=subprocess.DEVNULL) as process:

@@ -34,7 +34,7 @@ MISPRINTS = {
     "a phenotype's count for the patient's total": (
         *COUNT_FOR_TOTAL, "collapsed.cpp", ["exact_posterior and collapsed"],
     ),
-    "a phenotype's count for the patient's total, in scoring": (*COUNT_FOR_TOTAL, "new_patients.cpp", ["new_patient"]),
+    "a phenotype's count for the patient's total, in scoring": (*COUNT_FOR_TOTAL, "given_phi.cpp", ["new_patient"]),
     "the shape for the scale in eq. 10": (
         "model.hpp", "return shape - b / scale", "return shape - b / shape", "strengths.cpp",
         ["collapsed_density", "augmented_density"],

@@ -133,6 +133,16 @@ def test_long_lists_of_phenotypes_have_the_exact_posterior(n_phenotypes):
     assert_means(draws[100:], expected)
 
 
+def test_tiny_strengths_are_not_lost_beside_a_count():
+    counts, active = np.ones((2000, 1), int), np.tile([1, 0], (2000, 1))
+    state = state_of(counts, 2, activations=active, strengths=[5e-8, 1, 1e-8])
+    sampler = sampler_of("sparse mc3m", records_of(counts), None, 1, state)
+    for _ in range(10):
+        sampler.sweep(keep=False)
+    sampler.sweep(keep=True)
+    assert abs(sampler.kept_counts()[0, 0] / 2000 - 5 / 6) < 4.5 * np.sqrt(5 / 36 / 2000)
+
+
 def test_collapsed_log_likelihood_is_that_of_the_tokens_given_their_phenotypes():
     counts = np.random.default_rng(0).poisson([1, 2, 40, 3], (6, 4))
     sampler = sampler_of("collapsed", records_of(counts, [2, 2]), PRIORS["collapsed"], GAMMA, state_of(counts, 3))

@@ -2,7 +2,7 @@ import pytest
 from models.themes import simulate
 
 from phenomix import MC3M, SS3M, Cohort
-from phenomix.models.topics import checkpoint
+from phenomix.models import checkpoint
 
 EVENTS, TRUTH = simulate(100)
 COHORT = Cohort.from_events(EVENTS)

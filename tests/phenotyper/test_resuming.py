@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from phenomix import Cohort, Phenotyper
-from phenomix.models.topics import checkpoint
+from phenomix.models import checkpoint
 
 RNG = np.random.default_rng(0)
 IDS = pd.Index([f"patient{number:03}" for number in range(120)], name="patient_id")

@@ -104,8 +104,8 @@ def fit(
     If the fit is cut off, the same command resumes it from OUTPUT.checkpoint.
     """
     from phenomix import Cohort, Phenotyper
+    from phenomix.models.checkpoint import remove_checkpoints
     from phenomix.models.phenotyper.messages import account
-    from phenomix.models.topics.checkpoint import remove_checkpoints
     from phenomix.records.cohort import CODED
 
     checkpoint = f"{output}.checkpoint"

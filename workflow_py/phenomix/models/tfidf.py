@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from phenomix import _kernel
-from phenomix.models.topics.checkpoint import NO_CHECKPOINT, Checkpoint
+from phenomix.models.checkpoint import NO_CHECKPOINT, Checkpoint
 
 OVERSAMPLING = 10  # Further vectors that are carried along, as Halko, Martinsson and Tropp advise.
 N_ITERATIONS = 3  # Six gave the same accuracy on validation patients.

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from phenomix.models.checkpoint import Checkpoint
 from phenomix.models.phenotyper import prevalence
 from phenomix.models.phenotyper.accuracy import ACCURACY_COLUMNS, auroc_with_interval
 from phenomix.models.phenotyper.classifier import StackedClassifier
@@ -21,7 +22,6 @@ from phenomix.models.phenotyper.priors import silver_belief, stacking_priors
 from phenomix.models.phenotyper.silver import Silver
 from phenomix.models.phenotyper.special import expit
 from phenomix.models.phenotyper.stacking import HeldOut, fit_weights
-from phenomix.models.topics.checkpoint import Checkpoint
 from phenomix.records.sampling import BY_SCORE, CASE_CONTROL, DESIGNS, RANDOM, Sample
 
 PSEUDO_NEGATIVE_WEIGHT = 0.25  # In the stack, against their weight in the base learners. Chosen on validation patients.

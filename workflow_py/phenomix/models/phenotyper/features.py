@@ -11,7 +11,7 @@ from scipy.sparse import csc_array, csr_array
 
 from phenomix import _kernel
 from phenomix.models import tfidf
-from phenomix.models.topics.checkpoint import NO_CHECKPOINT
+from phenomix.models.checkpoint import NO_CHECKPOINT
 
 LSA_RANK = 300  # The usual size of a latent semantic space (Landauer and Dumais 1997).
 LSA_ENTRIES = 4_000_000  # Patients beyond this many distinct tokens in all hardly move the singular vectors.

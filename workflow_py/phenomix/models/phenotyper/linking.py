@@ -13,8 +13,8 @@ import pandas as pd
 from scipy.sparse import csc_array, csr_array
 
 from phenomix.io.progress import progress
+from phenomix.models.checkpoint import NO_CHECKPOINT, Checkpoint
 from phenomix.models.phenotyper.features import TINY, is_largest, standard
-from phenomix.models.topics.checkpoint import NO_CHECKPOINT, Checkpoint
 from phenomix.text import glossary
 from phenomix.text.encoder import Encoder, encoder_folder, unit
 from phenomix.text.markup import as_column

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from phenomix.io.tables import Source
+from phenomix.models.checkpoint import Folder, remove_checkpoints
 from phenomix.models.estimator import Estimator, thread_count
 from phenomix.models.phenotyper.classifier import StackedClassifier
 from phenomix.models.phenotyper.conditions import Strike, spelled_as, stated_prevalences
@@ -18,7 +19,6 @@ from phenomix.models.phenotyper.features import Features
 from phenomix.models.phenotyper.onset.changepoint import ChangePoint
 from phenomix.models.phenotyper.special import expit, logit
 from phenomix.models.topics.bags import Bags, require_cohort
-from phenomix.models.topics.checkpoint import Folder, remove_checkpoints
 from phenomix.models.topics.ss3m import SS3M
 from phenomix.records.cohort import CODED, Cohort
 from phenomix.records.labels import Labels

@@ -14,6 +14,7 @@ from scipy.sparse import csc_array, hstack
 from phenomix.io.errors import InputError
 from phenomix.io.memory import require_memory
 from phenomix.io.progress import progress
+from phenomix.models.checkpoint import Checkpoint, Folder
 from phenomix.models.estimator import thread_count
 from phenomix.models.phenotyper import prevalence
 from phenomix.models.phenotyper.accuracy import ACCURACY_COLUMNS
@@ -33,7 +34,6 @@ from phenomix.models.phenotyper.special import expit
 from phenomix.models.phenotyper.supervision import Supervision
 from phenomix.models.phenotyper.without_labels import WithoutLabels, fit_without_labels
 from phenomix.models.topics.bags import Bags, require_tokens, source_sizes
-from phenomix.models.topics.checkpoint import Checkpoint, Folder
 from phenomix.models.topics.guidance import Guidance
 from phenomix.models.topics.ss3m import SS3M
 from phenomix.records.cohort import Cohort

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from phenomix.io.progress import progress
-from phenomix.models.topics.checkpoint import Checkpoint
+from phenomix.models.checkpoint import Checkpoint
 
 State = dict[str, Any]
 

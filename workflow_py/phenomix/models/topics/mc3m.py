@@ -4,10 +4,10 @@ from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
+from phenomix.models.checkpoint import Folder, remove_checkpoints
 from phenomix.models.topics.bags import Bags
 from phenomix.models.topics.blocked import Blocked
 from phenomix.models.topics.chains import Chains
-from phenomix.models.topics.checkpoint import Folder, remove_checkpoints
 from phenomix.models.topics.guidance import Guidance
 from phenomix.models.topics.model import MixedMembership, Procedure
 from phenomix.records.cohort import CODED, Cohort

@@ -11,13 +11,13 @@ from phenomix import _kernel
 from phenomix.io.errors import InputError
 from phenomix.io.memory import require_memory
 from phenomix.io.tables import Source
+from phenomix.models.checkpoint import Checkpoint, Folder
 from phenomix.models.diagnostics import ess, r_hat
 from phenomix.models.estimator import Estimator, thread_count
 from phenomix.models.source_check import check_cohort, describe_sources, unmeasured_sources
 from phenomix.models.store import UNSTORED
 from phenomix.models.topics.bags import Bags, normalised, require_cohort, require_tokens, source_sizes
 from phenomix.models.topics.chains import Chains, Sampler, State, run_chains
-from phenomix.models.topics.checkpoint import Checkpoint, Folder
 from phenomix.models.topics.guidance import Guidance, Labels
 from phenomix.records.cohort import Cohort
 from phenomix.records.labels import read_seeds
@@ -198,13 +198,12 @@ class MixedMembership(Estimator):
         # The kernel pads its rows to a whole vector, which adds up to 15 phenotypes.
         per_token = 48 + 12 * self.n_chains
         per_phenotype = 24 * n_patients + per_token * n_tokens + 48 * self.n_chains * self.n_sweeps
+        # Either sampler has at most 12 bytes for each token drawn, and ours an inverted index of the records.
+        for_records = 12 * float(bags.lengths.sum()) + 8 * bags.counts.nnz
         require_memory(
-            per_phenotype * (self.n_phenotypes + 15) + self._bytes_a_token() * float(bags.lengths.sum()),
+            per_phenotype * (self.n_phenotypes + 15) + for_records,
             "Ask for fewer phenotypes, or fit on a sample of patients.",
         )
-
-    def _bytes_a_token(self) -> int:
-        return 0
 
 
 _parsed_reader = lru_cache(maxsize=8)(Reader.from_json)  # A reader compiles its lists once.

@@ -1,13 +1,12 @@
 """The paper's procedure: collapsed Gibbs from a random start, scored by the probability of activation."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from phenomix import _kernel
 from phenomix.models.topics.bags import Bags
-from phenomix.models.topics.chains import State
+from phenomix.models.topics.chains import Sampler, State
 from phenomix.models.topics.guidance import Guidance
 from phenomix.models.topics.priors import ON, STRENGTH_LIMITS, Priors, activations_of
 
@@ -40,7 +39,7 @@ class Published:
             "n_sweeps": 0,
         }
 
-    def sampler(self, state: State, seed: int) -> Any:
+    def sampler(self, state: State, seed: int) -> Sampler:
         return _kernel.CollapsedSampler(self.bags.records, self.priors, self.token_prior, state, seed)
 
 

@@ -10,10 +10,10 @@ import pandas as pd
 from phenomix import _kernel
 from phenomix.io.errors import InputError
 from phenomix.io.tables import Source
+from phenomix.models.checkpoint import Folder, remove_checkpoints
 from phenomix.models.topics.bags import Bags
 from phenomix.models.topics.blocked import Blocked
 from phenomix.models.topics.chains import Chains
-from phenomix.models.topics.checkpoint import Folder, remove_checkpoints
 from phenomix.models.topics.guidance import Guidance, Labels
 from phenomix.models.topics.model import MixedMembership, Procedure
 from phenomix.models.topics.priors import STRENGTH_LIMITS, Priors
@@ -130,6 +130,3 @@ class SS3M(MixedMembership):
             pair = np.asarray(getattr(self, name))
             if not (pair.shape == (2,) and pair.dtype.kind in "if" and ((pair >= 1e-8) & (pair <= 1e6)).all()):
                 raise InputError(f"{name} must be two numbers from 1e-8 to 1e6, not {getattr(self, name)!r}.")
-
-    def _bytes_a_token(self) -> int:
-        return 12 if self.procedure == "published" else 6

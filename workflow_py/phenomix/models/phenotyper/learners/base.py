@@ -9,12 +9,12 @@ import numpy as np
 from scipy.sparse import csc_array, issparse
 
 from phenomix import _kernel
+from phenomix.models.checkpoint import NO_CHECKPOINT, Checkpoint
 from phenomix.models.phenotyper.classifier import LinearScore, Scores, dense
 from phenomix.models.phenotyper.features import TINY, TOKEN_BLOCKS, Corpus
 from phenomix.models.phenotyper.linking import NameLinker
 from phenomix.models.phenotyper.regression import fit_logistic
 from phenomix.models.phenotyper.special import expit
-from phenomix.models.topics.checkpoint import NO_CHECKPOINT, Checkpoint
 
 # The prior variance of a typical patient's log-odds under `adaptive_regression`. Chosen on validation patients.
 LOG_ODDS_VARIANCE = 2

@@ -1,4 +1,4 @@
-#include "new_patients.hpp"
+#include "given_phi.hpp"
 
 #include "evidence.hpp"
 #include "vector/path.hpp"
@@ -54,7 +54,7 @@ Table<float> expected_counts(const Records& records, Table<float> phi, const std
                              int n_iterations, Threads& threads) {
   const int n_phenotypes = phi.n_columns();
   prepare_weights(phi, records, 1);
-  require(n_phenotypes >= 1 && n_phenotypes <= max_phenotypes, "the number of phenotypes must be from 1 to 2,048");
+  check_n_phenotypes(n_phenotypes);
   require(std::ssize(prior) == n_phenotypes && std::ranges::all_of(prior, in_range),
           "each phenotype needs a prior from 1e-8 to 1e6");
   require(n_iterations >= 1, "the number of iterations must be positive");
@@ -69,7 +69,7 @@ Table<float> expected_counts(const Records& records, Table<float> phi, const std
       for (int iteration = 0; iteration < n_iterations; ++iteration) {
         if (iteration % 16 == 0) threads.poll(thread);
         for (int p = 0; p < n_phenotypes; ++p) theta[p] = counts[d][p] + static_cast<float>(prior[p]);
-        path.expect(record, theta, phi, counts[d], scratch.chances[0]);
+        path.expect(record, theta, phi, counts[d], scratch.likelihoods[0]);
       }
     }
   });
@@ -80,9 +80,8 @@ std::vector<std::uint16_t> draw_assignments(const Records& records, const Table<
                                             std::uint64_t seed, Threads& threads) {
   const int n_phenotypes = phi.n_columns();
   prepare_weights(phi, records, 1);
-  require(n_phenotypes >= 1 && n_phenotypes <= max_phenotypes, "the number of phenotypes must be from 1 to 2,048");
-  require(theta.has_shape(records.n_patients(), n_phenotypes) && theta.within(least_strength, 1e8),
-          "theta must be patients by phenotypes, and positive");
+  check_n_phenotypes(n_phenotypes);
+  check_theta(theta, records, n_phenotypes);
   const VectorPath& path = chosen_path();
 
   std::vector<std::uint16_t> z(records.length);

@@ -1,5 +1,5 @@
-// Inference for patients whom the fit did not see, with the global variables fixed.
-// A patient's result depends on her own record alone.
+// Inference for each patient with the global variables held, which scores new patients and starts a chain.
+// A patient's score depends on her own record alone.
 #pragma once
 
 #include "model.hpp"
