@@ -221,7 +221,7 @@ class Cohort:
     def matrix(self, vocabulary: pd.DataFrame) -> sparse.csr_array:
         """Counts of patients by the rows of `vocabulary`. Other tokens are left out."""
         matrices, taken, places, n_before = self.all_counts, [], [], 0
-        if not (matrices and len(self)):
+        if not (matrices and len(self) and len(vocabulary)):
             return sparse.csr_array((len(self), len(vocabulary)), dtype=np.int32)
         for source, counts in matrices.items():
             own, columns = self._shared_columns(source, vocabulary)

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import compress
@@ -90,8 +90,11 @@ def match_names(conditions: Sequence[str], cohort: Cohort, vocabulary: pd.DataFr
     """
     parts_of = [[] if is_negated(name) else alternatives(name) for name in conditions]
     index = _index(cohort, vocabulary, [*conditions, *(part for parts in parts_of for part in parts)])
-    n_patients = np.bincount(cohort.matrix(vocabulary).indices, minlength=len(vocabulary))
-    scarce = n_patients < min(SCARCE_PATIENTS, SCARCE_SHARE * len(cohort))
+
+    def scarce(rows: list[int]) -> bool:
+        n_patients = np.bincount(cohort.matrix(vocabulary.iloc[rows]).indices, minlength=1)
+        return n_patients.max() < min(SCARCE_PATIENTS, SCARCE_SHARE * len(cohort))
+
     searches = [_search_name(name, parts, index, scarce) for name, parts in zip(conditions, parts_of, strict=True)]
 
     uses = Counter(stem for _, words in searches for stem in {word[:STEM] for word in words})
@@ -118,13 +121,13 @@ def match_names(conditions: Sequence[str], cohort: Cohort, vocabulary: pd.DataFr
 
 
 def _search_name(
-    name: str, parts: list[str], index: TokenIndex, scarce: np.ndarray
+    name: str, parts: list[str], index: TokenIndex, scarce: Callable[[list[int]], bool]
 ) -> tuple[list[int], dict[str, int]]:
     """The rows that spell a name, and the words whose relatives match it partly, each with its part's length."""
     if parts and " " in spell([name])[0] and (whole := index.find(name)):
         # "Kidney disease" says no more than its one word, which may help where the phrase is too scarce to learn from.
         one_word = len(parts) == 1 and " " not in parts[0]
-        return whole, {parts[0]: 1} if one_word and scarce[whole].all() else {}
+        return whole, {parts[0]: 1} if one_word and scarce(whole) else {}
     found = {part: index.find(part) for part in parts}
     loose = [words_to_stem(part) for part, rows in found.items() if " " not in part or not rows]
     return [row for rows in found.values() for row in rows], {word: len(words) for words in loose for word in words}
