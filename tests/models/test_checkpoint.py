@@ -65,6 +65,18 @@ def test_another_fits_checkpoint_is_not_used(change, writes, tmp_path):
     assert not folder.exists()
 
 
+def test_a_fit_outlives_another_that_clears_their_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint._Files, "due", lambda self: True)
+    saved = checkpoint.Checkpoint(tmp_path / "shared")
+
+    def outer():
+        saved.within("outer").step("inner", lambda: 1)
+        checkpoint.remove_checkpoints(tmp_path / "shared")
+        return 2
+
+    assert saved.step("outer", outer) == 2
+
+
 def test_other_files_in_the_folder_stay(writes, tmp_path):
     (tmp_path / "mine.npz").touch()
     SS3M(3, 2).fit(COHORT, checkpoint=tmp_path)

@@ -6,7 +6,6 @@ own, and its result must not be changed afterwards, since it may still be waitin
 
 import hashlib
 import logging
-import shutil
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -22,6 +21,7 @@ from scipy.sparse import issparse
 
 from phenomix import _kernel
 from phenomix.io.errors import InputError
+from phenomix.io.scratch import remove_leftovers
 from phenomix.models.store import Stored, load, save
 
 log = logging.getLogger(__name__)
@@ -128,7 +128,7 @@ class _Files:
             replaced = {other for other in self.saved if other.startswith(f"{name}.")}
             self.saved = self.saved - replaced | {name}
             for other in replaced:
-                self._path(other).unlink()
+                self._path(other).unlink(missing_ok=True)  # Another fit may have finished in this folder.
         self.waiting = {}
         now = time.monotonic()
         self.durations.append(now - began)
@@ -148,9 +148,8 @@ def remove_checkpoints(folder: Folder) -> None:
         return
     for pattern in (f"*{SUFFIX}", "*.sweeps.npz"):  # The second is version 0.1's, and has rows of patients too.
         for path in Path(folder).glob(pattern):
-            path.unlink()
-    for draft in Path(folder).glob(".phenomix-*"):
-        shutil.rmtree(draft)
+            path.unlink(missing_ok=True)
+    remove_leftovers(Path(folder))
     with suppress(OSError):
         Path(folder).rmdir()
 
@@ -181,6 +180,8 @@ def _as_bytes(item: Any) -> Iterator[bytes | memoryview]:
             yield np.ascontiguousarray(item).ravel().data
         case pd.DataFrame():
             parts = list(item.columns), pd.util.hash_pandas_object(item).to_numpy()
+        case pd.Series() | pd.Index():
+            parts = (item.to_frame(),)
         case Mapping():
             parts = item.items()
         case list() | tuple():

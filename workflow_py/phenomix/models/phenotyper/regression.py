@@ -38,9 +38,8 @@ def fit_logistic(
 
         gradient = _kernel.transposed_product(features, residual) + v
         natural = covariance(gradient)
-        momentum = np.maximum(column_dots(gradient - last, natural), 0) / np.where(
-            size > 0, size, np.inf
-        )  # Polak-Ribiere
+        # The formula of Polak and Ribiere.
+        momentum = np.maximum(column_dots(gradient - last, natural), 0) / np.where(size > 0, size, np.inf)
         size, last = column_dots(gradient, natural), gradient
         first = np.maximum(first, size)
         if (size <= TOLERANCE * first).all():

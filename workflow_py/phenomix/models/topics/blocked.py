@@ -27,6 +27,10 @@ SPARSE_PHENOTYPES = 200
 # chosen on validation patients of eicu, ohsumed, vaers and the simulated hospital.
 START_RECORD, START_RECORD_BESIDE_ANCHORS = 0.1, 0.8
 
+# A labelled case's prior count of its own phenotype during the passes. With less, the phenotypes drift from the labels
+# before the activations can hold them. It was chosen on the same patients.
+CASE_PRIOR = 20.0
+
 # The rest of the start. These are round values that only have to be plausible, since the warm-up replaces them.
 START_ANCHOR = 0.95  # The background has the rest, which keeps every token possible in a labelled phenotype.
 START_PRIOR = 0.1  # For the expected counts.
@@ -68,7 +72,7 @@ class Blocked:
         theta += prior
         return {
             "activations": activations_of(self.guidance, np.zeros(theta.shape, bool)),
-            "strengths": np.r_[np.full(n, START_B), prior],
+            "strengths": np.r_[np.full(n, CASE_PRIOR), prior],
             "theta": theta,
             "token_counts": phi * self._average_counts()[:, None].astype(np.float32),
             "n_sweeps": 0,
