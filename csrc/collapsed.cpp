@@ -69,7 +69,7 @@ void CollapsedSampler::draw_tokens(Random random) {
   Table<float> r(max_cursors, n_phenotypes_);
   std::vector<Cursor> cursors;
   for (int i = 0; i < max_cursors; ++i) cursors.push_back({.r = r[i]});
-  urn_.start_scan();
+  urn_.fit_bounds();
   constexpr int most_steps = 4096;  // Between two looks for Ctrl-C.
   for (int next = 0, steps_to_poll = 0;;) {
     for (Cursor& cursor : cursors)

@@ -13,31 +13,48 @@ struct Collapsed {
   }
 };
 
-// The next tokens of all cursors are proposed as a batch, and then settled in turn. A proposal that an earlier move has
-// outdated is drawn again.
+// 1 / (V_s gamma + n_sp), without the token that is in phenotype `own`.
+[[gnu::always_inline]] inline void exact_inverses(const Urn& urn, int source, int own, int stride, float* inverses) {
+  const std::int32_t* const totals = urn.totals[source];
+  const float prior = urn.prior_totals[source];
+  for (int p = 0; p < stride; p += width)
+    store(inverses + p, 1 / (prior + to_floats(load(totals + p) - indicator(p, own))));
+}
+
+// A bit for each cursor that is at this token. Tokens are numbered below 2^24, so a float holds them.
+[[gnu::always_inline]] inline unsigned cursors_at(const float* tokens, int token) {
+  unsigned found = 0;
+  for (int i = 0; i < max_cursors; i += width) {
+    const Floats difference = load(tokens + i) - static_cast<float>(token);
+    found |= at_most(difference * difference, 0) << i;
+  }
+  return found;
+}
+
+// The next tokens of all cursors are proposed as a batch, and then settled in turn. Most stay where they are, and need
+// no more work. A proposal that an earlier move has outdated is drawn again.
 struct Reassign {
   template <int fixed>
   static void run(std::span<Cursor> cursors, int n_steps, Urn& urn, Scratch& scratch, Random& random) {
     const int stride = fixed ? fixed : urn.token_counts.stride(), n = static_cast<int>(cursors.size());
     const auto row = [stride](auto* table, int number) { return table + static_cast<std::size_t>(number) * stride; };
-    std::int32_t* const token_counts = urn.token_counts[0];
-    const float *const envelope = urn.envelope[0], gamma = urn.gamma;
+    std::int32_t *const token_counts = urn.token_counts[0], *const totals = urn.totals[0];
+    const float *const envelope = urn.envelope[0], *const squeeze = urn.squeeze[0], gamma = urn.gamma;
     float* const running = scratch.running[0];
-    Urn::Token* const token_states = urn.tokens.data();
     Categorical phenotypes[max_cursors];
     Categorical::Lane found[max_cursors];
-    const float* envelopes[max_cursors];
-    int proposals[max_cursors];
-    alignas(64) float draws[2 * max_cursors];
+    int sources[max_cursors], proposals[max_cursors];
+    alignas(64) float tokens[lanes] = {}, draws[2 * max_cursors];
     float* const heights = draws + max_cursors;
+    const unsigned all = (1u << n) - 1;
     for (int step = 0; step < n_steps; ++step) {
-      const std::uint32_t round = ++urn.round;
       fractions(draws, 2 * max_cursors, random);
       for (int i = 0; i < n; ++i) {
         const Cursor& cursor = cursors[i];
-        const int token = cursor.tokens[step];
-        envelopes[i] = row(envelope, token_states[token].source);
-        const Collapsed weights{cursor.r, envelopes[i], cursor.counts, row(token_counts, token), gamma, cursor.z[step]};
+        const int token = cursor.tokens[step], source = sources[i] = urn.sources[token];
+        tokens[i] = static_cast<float>(token);
+        const Collapsed weights{cursor.r, row(envelope, source), cursor.counts, row(token_counts, token),
+                                gamma,    cursor.z[step]};
         phenotypes[i].weigh(weights, stride, row(running, i));
       }
       for (int i = 0; i < n; ++i) {
@@ -45,31 +62,44 @@ struct Reassign {
         phenotypes[i].close();
       }
       for (int i = 0; i < n; ++i) found[i] = phenotypes[i].find_lane(draws[i]);
+      unsigned unsettled = 0, outdated = 0;  // A bit for each cursor.
       for (int i = 0; i < n; ++i) {
-        proposals[i] = phenotypes[i].find_phenotype(found[i], stride);
-        heights[i] *= envelopes[i][proposals[i]];
+        const int p = proposals[i] = phenotypes[i].find_phenotype(found[i], stride);
+        heights[i] *= row(envelope, sources[i])[p];
+        unsettled |= ((p != cursors[i].z[step]) | (heights[i] >= row(squeeze, sources[i])[p])) << i;
       }
 
-      bool envelope_broken = false;
-      for (int i = 0; i < n; ++i) {
+      while (unsettled != 0) {
+        const int i = __builtin_ctz(unsettled);
         const Cursor cursor = cursors[i];
-        const int token = cursor.tokens[step], was = cursor.z[step];
-        auto& [source, last_move] = token_states[token];
+        const int token = cursor.tokens[step], source = sources[i], was = cursor.z[step];
         std::int32_t* const counts = row(token_counts, token);
         int p = proposals[i];
-        const bool outdated = envelope_broken | (last_move == round);
-        if (outdated || !urn.accepts(source, p, was, heights[i])) [[unlikely]] {
-          urn.exact_inverses(source, was, scratch.rows[1]);
-          const Collapsed exact{cursor.r, scratch.rows[1], cursor.counts, counts, gamma, was};
+        if (outdated >> i & 1 || !urn.accepts(source, p, was, heights[i])) [[unlikely]] {
+          exact_inverses(urn, source, was, stride, scratch.rows[0]);
+          const Collapsed exact{cursor.r, scratch.rows[0], cursor.counts, counts, gamma, was};
           p = Categorical(exact, stride, running).draw(random.fraction(), stride);
         }
-        last_move += (round - last_move) * (p != was);  // As a branch, this would be mispredicted.
-        envelope_broken |= urn.move(source, was, p);
         cursor.z[step] = static_cast<std::uint16_t>(p);
-        --cursor.counts[was];
-        ++cursor.counts[p];
-        --counts[was];
-        ++counts[p];
+        for (std::int32_t* const changed : {cursor.counts, counts, row(totals, source)}) {
+          --changed[was];
+          ++changed[p];
+        }
+
+        const unsigned later = all & ~1u << i;
+        if (const unsigned alike = cursors_at(tokens, token) & later; alike != 0 && p != was) [[unlikely]] {
+          outdated |= alike;
+          unsettled |= alike;
+        }
+        if (urn.passed_squeeze(source, p)) [[unlikely]] {
+          urn.fit_bounds(source, p);
+          unsettled = later;
+        }
+        if (urn.passed_envelope(source, was)) [[unlikely]] {
+          urn.fit_bounds(source, was);
+          unsettled = outdated = later;
+        }
+        unsettled &= later;
       }
     }
   }
