@@ -87,24 +87,36 @@ def test_sampler_has_the_exact_posterior(kind):
     assert_means(np.array(draws)[:, compared], exact_means(priors)[compared])
 
 
-@pytest.mark.parametrize("kind", ["collapsed", "sparse mc3m", "mc3m"])
-def test_many_repeats_have_the_exact_posterior(kind):
-    """Totals large enough for the collapsed step's envelope to have slack, in patients who meet at the same token."""
-    counts, active = np.array([[9, 3], [4, 7], [6, 5]]), np.array([[1, 0], [0, 1], [1, 1]])
+REPEATS = [[9, 3], [4, 7], [6, 5]]  # Enough for the collapsed step's envelope to have slack.
+ALIKE = [[1, 0]] * 4 + [[0, 1]] * 4  # One batch of its proposals, which outdate one another through a token's counts.
+APART = np.eye(8, dtype=int)  # Or through the totals alone.
+
+
+@pytest.mark.parametrize(
+    ("kind", "counts", "gamma"),
+    [
+        *((kind, REPEATS, GAMMA) for kind in ("collapsed", "sparse mc3m", "mc3m")),
+        ("collapsed", ALIKE, GAMMA),
+        ("collapsed", APART, 0.05),
+    ],
+)
+def test_tokens_have_the_exact_posterior_given_the_activations(kind, counts, gamma):
+    counts = np.array(counts)
+    active = np.resize([1, 0, 0, 1, 1, 1], (len(counts), 2))
     priors, strengths = (1, 1, 1e6, 2e-6, 1e6, 0.7e-6), np.array([2, 2, 0.7])
     in_first = np.array(list(product(*map(range, counts.ravel() + 1)))).reshape(-1, *counts.shape)
     split = np.stack([in_first, counts - in_first], axis=-1)  # States by patients by tokens by phenotypes.
     log_weights = (
         np.log(comb(counts, in_first)).sum(axis=(1, 2))
         + log_dirichlet_multinomial(split.sum(axis=2), np.where(active, strengths[:2], strengths[2])).sum(axis=1)
-        + log_dirichlet_multinomial(split.sum(axis=1).swapaxes(1, 2), np.full(2, GAMMA)).sum(axis=1)
+        + log_dirichlet_multinomial(split.sum(axis=1).swapaxes(1, 2), np.full(counts.shape[1], gamma)).sum(axis=1)
     )
 
     def moments(by_token):
-        return np.c_[by_token, by_token**2, by_token.prod(axis=1)]
+        return np.c_[by_token, by_token**2, by_token.sum(axis=1) ** 2]
 
     state = state_of(counts, 2, activations=OBSERVED | active, strengths=strengths)
-    sampler, kept = sampler_of(kind, records_of(counts), priors, GAMMA, state), []
+    sampler, kept = sampler_of(kind, records_of(counts), priors, gamma, state), []
     for _ in range(100_000):
         sampler.sweep(keep=True)
         kept.append(sampler.kept_counts()[:, 0])
