@@ -113,7 +113,7 @@ def test_tokens_have_the_exact_posterior_given_the_activations(kind, counts, gam
     )
 
     def moments(by_token):
-        return np.c_[by_token, by_token**2, by_token.sum(axis=1) ** 2]
+        return np.c_[by_token, by_token**2, (by_token.sum(axis=1) - counts.sum() / 2) ** 2]
 
     state = state_of(counts, 2, activations=OBSERVED | active, strengths=strengths)
     sampler, kept = sampler_of(kind, records_of(counts), priors, gamma, state), []
