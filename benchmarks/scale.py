@@ -185,11 +185,9 @@ def mimic_sized(scratch, folder):
             "JOIN few ON part = number % 1000",
             params=[str(events), n_patients],
         ).to_parquet(str(scratch / "many.parquet"))
-        row(
-            "`predict`, 30 tokens each",
-            f"{n_patients:,}",
-            *command("predict", model, scratch / "many.parquet", "-o", scores),
-        )
+        # These scraps of records lack sources that the model's patients had, which scoring would refuse.
+        measured = command("predict", model, scratch / "many.parquet", "--no-source-check", "-o", scores)
+        row("`predict`, 30 tokens each", f"{n_patients:,}", *measured)
 
     # Neither fit saw these patients' labels.
     cohort, usual = Cohort.from_events(events), load(model)
