@@ -66,7 +66,8 @@ struct Reassign {
       for (int i = 0; i < n; ++i) {
         const int p = proposals[i] = phenotypes[i].find_phenotype(found[i], stride);
         heights[i] *= row(envelope, sources[i])[p];
-        unsettled |= ((p != cursors[i].z[step]) | (heights[i] >= row(squeeze, sources[i])[p])) << i;
+        const bool moves = p != cursors[i].z[step], in_doubt = heights[i] >= row(squeeze, sources[i])[p];
+        unsettled |= (moves | in_doubt) << i;
       }
 
       while (unsettled != 0) {
