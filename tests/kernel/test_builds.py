@@ -19,9 +19,7 @@ SOURCES = sorted(path.relative_to(ROOT / "csrc") for path in (ROOT / "csrc").rgl
 FLAGS = ["-std=c++20", "-fPIC", "-fvisibility=hidden", "-ffp-contract=off", "-pthread"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-psabi"]
 
-COUNT_FOR_TOTAL = "evidence.hpp", "length_) - log_rising_;", "count) - log_rising(total_, count);"
-
-# What is misprinted: the file to change, the right text, the misprint, the file to recompile, the tests to fail.
+# What is misprinted: the file to change, the right text, the misprint, the files to recompile, the tests to fail.
 MISPRINTS = {
     "alpha_1 twice in eq. 5": (
         "collapsed.cpp", "priors_.alpha_off + (records_", "priors_.alpha_on + (records_", "collapsed.cpp",
@@ -32,9 +30,9 @@ MISPRINTS = {
         ["exact_posterior and blocked", "joint_distribution and blocked"],
     ),
     "a phenotype's count for the patient's total": (
-        *COUNT_FOR_TOTAL, "collapsed.cpp", ["exact_posterior and collapsed"],
+        "evidence.hpp", "length_) - log_rising_;", "count) - log_rising(total_, count);", "collapsed.cpp given_phi.cpp",
+        ["exact_posterior and collapsed", "new_patient"],
     ),
-    "a phenotype's count for the patient's total, in scoring": (*COUNT_FOR_TOTAL, "given_phi.cpp", ["new_patient"]),
     "the shape for the scale in eq. 10": (
         "model.hpp", "return shape - b / scale", "return shape - b / shape", "strengths.cpp",
         ["collapsed_density", "augmented_density"],
@@ -99,12 +97,12 @@ def test_clang(tmp_path):
 def test_each_misprint_is_caught(tmp_path):
     sound = build(tmp_path / "sound", ["-O0"])
     assert run_tests(sound, "density or new_patient").returncode == 0
-    for misprint, (file, right, wrong, source, selections) in MISPRINTS.items():
+    for misprint, (file, right, wrong, sources, selections) in MISPRINTS.items():
         folder = shutil.copytree(sound, tmp_path / misprint)
         text = (folder / file).read_text()
         assert text.count(right) == 1, misprint
         (folder / file).write_text(text.replace(right, wrong))
-        compile_sources([source], folder, ["-O0"])
+        compile_sources(sources.split(), folder, ["-O0"])
         for selection in selections:
             result = run_tests(folder, selection)
             assert result.returncode == pytest.ExitCode.TESTS_FAILED, (misprint, selection)
