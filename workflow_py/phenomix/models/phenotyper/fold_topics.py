@@ -17,7 +17,9 @@ from phenomix.models.topics.blocked import START_ANCHOR
 from phenomix.models.topics.guidance import Guidance
 from phenomix.models.topics.ss3m import SS3M
 
-ITERATIONS = 3  # Passes over a record. With more, the scores of these rough phenotypes were no better.
+# Passes over a record. Short records score no better with more than the fewest. Long ones settle slowly, and with too
+# few passes the stack undervalues a condition's own phenotype. Chosen on validation patients.
+FEWEST_PASSES, MOST_PASSES, TOKENS_A_PASS = 3, 20, 80
 
 
 class FoldTopics:
@@ -25,6 +27,7 @@ class FoldTopics:
 
     def __init__(self, blind: SS3M, bags: Bags, guidance: Guidance) -> None:
         self.blind, self.bags, self.guidance = blind, bags, guidance
+        self.n_passes = int(np.clip(bags.lengths.mean() // TOKENS_A_PASS, FEWEST_PASSES, MOST_PASSES))
 
     def __call__(self, held_out: np.ndarray) -> np.ndarray:
         """Patients by phenotypes, given a mask of the patients whose labels are held out."""
@@ -34,7 +37,7 @@ class FoldTopics:
             phenotypes = self.blind.names_.get_indexer(guidance.labels.columns[guided])
             phi[:, phenotypes] = START_ANCHOR * anchors + (1 - START_ANCHOR) * self.bags.background
         prior = self.blind.share_prior_[0]
-        counts = _kernel.expected_counts(self.bags.records, phi, prior, ITERATIONS, 1)
+        counts = _kernel.expected_counts(self.bags.records, phi, prior, self.n_passes, 1)
         counts += prior.astype(np.float32)
         counts /= counts.sum(axis=1, keepdims=True)
         return counts
