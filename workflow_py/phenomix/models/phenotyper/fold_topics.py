@@ -15,11 +15,12 @@ from phenomix.models.topics.anchors import anchor_distributions
 from phenomix.models.topics.bags import Bags
 from phenomix.models.topics.blocked import START_ANCHOR
 from phenomix.models.topics.guidance import Guidance
+from phenomix.models.topics.model import ITERATIONS
 from phenomix.models.topics.ss3m import SS3M
 
 # Passes over a record. Short records score no better with more than the fewest. Long ones settle slowly, and with too
 # few passes the stack undervalues a condition's own phenotype. Chosen on validation patients.
-FEWEST_PASSES, MOST_PASSES, TOKENS_A_PASS = 3, 20, 80
+FEWEST_PASSES, TOKENS_A_PASS = 3, 80
 
 
 class FoldTopics:
@@ -27,7 +28,7 @@ class FoldTopics:
 
     def __init__(self, blind: SS3M, bags: Bags, guidance: Guidance) -> None:
         self.blind, self.bags, self.guidance = blind, bags, guidance
-        self.n_passes = int(np.clip(bags.lengths.mean() // TOKENS_A_PASS, FEWEST_PASSES, MOST_PASSES))
+        self.n_passes = int(np.clip(bags.lengths.mean() // TOKENS_A_PASS, FEWEST_PASSES, ITERATIONS))
 
     def __call__(self, held_out: np.ndarray) -> np.ndarray:
         """Patients by phenotypes, given a mask of the patients whose labels are held out."""

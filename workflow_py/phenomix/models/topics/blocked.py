@@ -53,11 +53,10 @@ class Blocked:
     phenotype_prior: float = 0.1
 
     def __post_init__(self) -> None:
-        self.background = self.bags.background
         self.guided = np.flatnonzero(self.guidance.guided)
         self.anchors = self._anchors()
         # A few labels are outvoted by the unlabelled records, so a phenotype would drift away from its condition.
-        self.token_prior = np.full((len(self.background), self.n_phenotypes), self.gamma, np.float32)
+        self.token_prior = np.full((len(self.bags.background), self.n_phenotypes), self.gamma, np.float32)
         self.token_prior[:, self.guided] += self._anchor_counts()[:, None] * self.anchors
 
     @property
@@ -106,7 +105,7 @@ class Blocked:
     def _anchors(self) -> np.ndarray:
         """Tokens by the conditions that have a case, a seed or a guess."""
         if not len(self.guided):
-            return np.zeros((len(self.background), 0), np.float32)
+            return np.zeros((len(self.bags.background), 0), np.float32)
         return anchor_distributions(self.bags, self.guidance.case_weights(self.bags.counts)[:, self.guided])
 
     def _average_counts(self) -> np.ndarray:
@@ -122,7 +121,7 @@ class Blocked:
 
     def _starting_phenotypes(self, rng: np.random.Generator) -> np.ndarray:
         """The background, with its anchor in a labelled phenotype and one record in any other."""
-        bags, n, background = self.bags, self.n_phenotypes, self.background
+        bags, n, background = self.bags, self.n_phenotypes, self.bags.background
         chosen = rng.choice(len(bags), n, replace=n > len(bags))
         records = normalised(bags.counts[chosen].toarray().T + background, bags.source_sizes)
         share = START_RECORD_BESIDE_ANCHORS if len(self.guided) else START_RECORD
